@@ -1,0 +1,1 @@
+"""Helpers that know nothing of SVMs: arrays, threads, memory and printing."""

@@ -1,0 +1,111 @@
+"""Operations that read the same on dense and sparse rows."""
+
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def is_sparse(X: Matrix) -> bool:
+    return not isinstance(X, np.ndarray)
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if is_sparse(X) else X
+
+
+def take(X: Matrix, rows: Array) -> Matrix:
+    return X[rows] if is_sparse(X) else X.take(rows, axis=0)
+
+
+def scale_rows(X: Matrix, factors: Array) -> Matrix:
+    if not is_sparse(X):
+        return X * factors[:, None]
+    values = X.data * np.repeat(factors, np.diff(X.indptr))
+    return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
+
+
+def squared_norms(X: Matrix) -> Array:
+    if is_sparse(X):
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1])
+    return np.einsum("ij,ij->i", X, X)
+
+
+def longest_row(X: Matrix) -> int:
+    """The most terms in an inner product with one row."""
+    return int(np.diff(X.indptr).max(initial=0)) if is_sparse(X) else X.shape[1]
+
+
+def column_range(X: Matrix) -> tuple[Array, Array]:
+    """The least and the greatest value of each column."""
+    n, d = X.shape
+    if is_sparse(X):
+        has_zero = np.bincount(X.indices, minlength=d) < n
+        low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
+        np.minimum.at(low, X.indices, X.data)
+        np.maximum.at(high, X.indices, X.data)
+        return low, high
+    # NumPy reduces short rows slowly, so many of them are read as one long row first.
+    fold = 1024 // d
+    if fold < 2 or n < 4 * fold:
+        return X.min(axis=0), X.max(axis=0)
+    long, rest = X[: n - n % fold].reshape(-1, fold * d), X[n - n % fold :]
+    extremes = np.vstack([long.min(axis=0).reshape(fold, d), long.max(axis=0).reshape(fold, d), rest])
+    return extremes.min(axis=0), extremes.max(axis=0)
+
+
+def compact(X: Matrix) -> Matrix:
+    """X in the format that multiplies faster: sparse if it is large and mostly zeros."""
+    n, d = X.shape
+    if is_sparse(X):
+        return X.toarray() if X.nnz > 0.4 * n * d else X
+    sample = X[:: max(1, n // 200)]
+    if d < 32 or n < 1000 or np.count_nonzero(sample) > 0.15 * sample.size:
+        return X
+    places = np.flatnonzero(X != 0)
+    starts = np.searchsorted(places, np.arange(n + 1) * d)
+    columns = places - np.repeat(np.arange(n) * d, np.diff(starts))
+    return sparse.csr_array((X.ravel()[places], columns, starts), shape=X.shape)
+
+
+def distinct_rows(X: Matrix) -> tuple[Array, Array]:
+    """Row numbers `first` and `which` such that X[first][which] equals X, with repeats left out of `first`."""
+    n, d = X.shape
+    keys = X @ _direction(d) if is_sparse(X) else np.einsum("ij,j->i", X, _direction(d))
+    order, everyone = np.argsort(keys), np.arange(n)
+    starts = np.flatnonzero(np.concatenate([[True], keys[order[1:]] != keys[order[:-1]]]))
+    if len(starts) == n:
+        return everyone, everyone
+    twin = np.empty(n, dtype=np.intp)
+    twin[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=n))
+    repeats = np.flatnonzero(twin != everyone)
+    collisions = repeats[(take(X, repeats) != take(X, twin[repeats])).sum(axis=1) > 0]
+    twin[collisions] = collisions
+    is_first = twin == everyone
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[twin]
+
+
+@lru_cache(maxsize=8)
+def _direction(d: int) -> Array:
+    return np.random.default_rng(0).uniform(1, 2, d)
+
+
+def smallest(values: Array, count: int) -> Array:
+    """The places of the `count` smallest values, in no order."""
+    return np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]
+
+
+def freeze(*values: object) -> None:
+    """Make every array among the values read-only."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        elif isinstance(value, sparse.csr_array):
+            freeze(value.data, value.indices, value.indptr)
