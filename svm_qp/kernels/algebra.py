@@ -1,0 +1,190 @@
+"""What a kernel is, and how kernels add, multiply and scale."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels.gram import PLAIN, Arithmetic, Gram
+from svm_qp.support.arrays import Array, Matrix, is_sparse, squared_norms
+
+
+class Kernel(ABC):
+    """k(x, z). `k1 + k2`, `k1 * k2` and `2 * k` are kernels too."""
+
+    __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a kernel reaches __rmul__
+    reads_rows: ClassVar[bool] = True
+
+    @abstractmethod
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        """The tiles of k between the rows of X and those of Z."""
+
+    @property
+    def always_valid(self) -> bool:
+        """Whether the Gram matrix is positive semidefinite on any data."""
+        return True
+
+    @property
+    def separates_distinct_rows(self) -> bool:
+        """Whether the Gram matrix of distinct rows is positive definite."""
+        return False
+
+    def fitted(self, X: Matrix, weights: Array) -> Self:
+        """This kernel with gamma="scale" or "auto" replaced by its number for these rows."""
+        return self
+
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        """The matrix of k(xᵢ, zⱼ). Z defaults to X, and gamma="scale" is measured on Z."""
+        X = _float_rows(X)
+        Z = X if Z is None else _float_rows(Z)
+        gram = self.fitted(Z, np.ones(Z.shape[0])).gram(X, Z, PLAIN)
+        return gram.matrix(np.arange(X.shape[0]), np.arange(Z.shape[0])) + gram.level
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return Sum(self, _as_kernel(other))
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, _as_kernel(other))
+
+    def __radd__(self, other: float) -> "Kernel":
+        return Sum(_as_kernel(other), self)
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return Product(_as_kernel(other), self)
+
+
+class GammaKernel(Kernel):
+    """A kernel with scikit-learn's gamma: a positive number, "scale" or "auto"."""
+
+    gamma: Any
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.gamma, str) and self.gamma in ("scale", "auto")):
+            check_number(self, "gamma", 'a positive number, "scale" or "auto"', lambda gamma: gamma > 0)
+
+    def fitted(self, X: Matrix, weights: Array) -> Self:
+        if not isinstance(self.gamma, str):
+            return self
+        variance = _variance(X, weights) if self.gamma == "scale" else 1.0
+        if not math.isfinite(variance):
+            raise InvalidProblemError("The variance of X overflows float64. Scale the columns down.")
+        return replace(self, gamma=1 / (X.shape[1] * variance) if variance > 0 else 1.0)  # type: ignore[type-var]
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    """The number in `2 * k` or `k + 1`."""
+
+    value: float
+
+    def __post_init__(self) -> None:
+        check_number(self, "value", "a positive number to combine with a kernel", lambda value: value > 0)
+
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        def strip(columns: Array) -> Callable[[Array], Array]:
+            return lambda rows: np.zeros((len(rows), len(columns)), arithmetic.dtype)
+
+        return Gram(strip, arithmetic.dtype, np.zeros(Z.shape[0]), ulps=0, level=self.value)
+
+    def __repr__(self) -> str:
+        return f"{self.value:g}"
+
+
+@dataclass(frozen=True)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def __post_init__(self) -> None:
+        if not (self.left.reads_rows and self.right.reads_rows):
+            raise InvalidProblemError(
+                "Precomputed() cannot be combined. Add or multiply the Gram matrices yourself, and pass the result."
+            )
+
+    @property
+    def always_valid(self) -> bool:
+        return self.left.always_valid and self.right.always_valid
+
+    def fitted(self, X: Matrix, weights: Array) -> Self:
+        return type(self)(self.left.fitted(X, weights), self.right.fitted(X, weights))
+
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        a, b = self.left.gram(X, Z, arithmetic), self.right.gram(X, Z, arithmetic)
+
+        def strip(columns: Array) -> Callable[[Array], Array]:
+            left, right = a.strip(columns), b.strip(columns)
+            return lambda rows: self._varying(left(rows), a.level, right(rows), b.level)
+
+        size = np.sqrt(self._varying(a.size**2, abs(a.level), b.size**2, abs(b.level)))
+        return Gram(strip, arithmetic.dtype, size, a.ulps + b.ulps + 4, self._level(a.level, b.level))
+
+    @abstractmethod
+    def _level(self, a_level: float, b_level: float) -> float: ...
+
+    @abstractmethod
+    def _varying(self, a: Array, a_level: float, b: Array, b_level: float) -> Array:
+        """The result less its level, from the two parts less theirs."""
+
+
+class Sum(_Pair):
+    @property
+    def separates_distinct_rows(self) -> bool:
+        return self.left.separates_distinct_rows or self.right.separates_distinct_rows
+
+    def _level(self, a_level: float, b_level: float) -> float:
+        return a_level + b_level
+
+    def _varying(self, a: Array, a_level: float, b: Array, b_level: float) -> Array:
+        return a + b
+
+    def __repr__(self) -> str:
+        return f"({self.left!r} + {self.right!r})"
+
+
+class Product(_Pair):
+    @property
+    def separates_distinct_rows(self) -> bool:
+        parts = [part for part in (self.left, self.right) if not isinstance(part, Constant)]
+        return all(part.separates_distinct_rows for part in parts)
+
+    def _level(self, a_level: float, b_level: float) -> float:
+        return a_level * b_level
+
+    def _varying(self, a: Array, a_level: float, b: Array, b_level: float) -> Array:
+        return a * (b + b_level) + a_level * b
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} * {self.right!r}"
+
+
+def check_number(kernel: Kernel, name: str, expected: str, holds: Callable[[float], bool], kind: type = float) -> None:
+    """Store a kernel's parameter as a plain number, or refuse it."""
+    value: Any = getattr(kernel, name)
+    if isinstance(value, bool) or not (isinstance(value, Real) and math.isfinite(value) and holds(float(value))):
+        raise InvalidProblemError(f"{type(kernel).__name__} got {name}={value!r}. Give {expected}.")
+    object.__setattr__(kernel, name, kind(value))
+
+
+def _as_kernel(value: "Kernel | float") -> Kernel:
+    return value if isinstance(value, Kernel) else Constant(value)
+
+
+def _float_rows(X: Any) -> Matrix:
+    return sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.atleast_2d(np.asarray(X, dtype=float))
+
+
+def _variance(X: Matrix, weights: Array) -> float:
+    """X.var() with each row counted by its weight, so that a weight of 2 equals a repeated row."""
+    shares = weights / (weights.sum() * X.shape[1])
+    mean = (shares @ X).sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not is_sparse(X):
+            return float(shares @ squared_norms(X - mean))
+        stored = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
+        return float(shares @ (squared_norms(stored) + mean**2 * (X.shape[1] - np.diff(X.indptr))))

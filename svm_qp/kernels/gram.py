@@ -1,0 +1,121 @@
+"""A Gram matrix that is never stored: it is computed in tiles that stay in the processor's cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from svm_qp.support.arrays import Array
+from svm_qp.support.threads import cores
+
+
+class Arithmetic(NamedTuple):
+    dtype: Any
+    compiled: bool  # whether Numba may be loaded
+
+
+PLAIN = Arithmetic(np.float64, compiled=False)
+FAST = Arithmetic(np.float64, compiled=True)
+ROUGH = Arithmetic(np.float32, compiled=True)  # for guesses only
+EXTENDED = Arithmetic(np.longdouble, compiled=False)
+
+SMALL = 500  # Problems with no more rows than this never load Numba, and go to CVXPY whole.
+WIDTH = 256  # columns in a tile
+TASK = 1024  # rows that one thread takes at a time
+
+# Given columns, a function from rows to their tile. The columns are prepared once for many tiles.
+Strip: TypeAlias = Callable[[Array], Callable[[Array], Array]]
+
+
+def arithmetic_for(rows: int) -> Arithmetic:
+    return FAST if rows > SMALL else PLAIN
+
+
+@dataclass(frozen=True)
+class Gram:
+    """The values k(xᵢ, zⱼ) − level.
+
+    A nearly flat kernel keeps its digits only with its level taken out, and Σαᵢyᵢ = 0 cancels the level.
+    Where X is Z, entry (i, j) is at most sizeᵢ·sizeⱼ, and wrong by at most `ulps` roundings of that.
+    """
+
+    strip: Strip
+    dtype: Any
+    size: Array
+    ulps: float
+    level: float = 0.0
+
+    def matrix(self, rows: Array, columns: Array) -> Array:
+        out = np.empty((len(rows), len(columns)), self.dtype)
+
+        def store(down: slice, across: slice, tile: Array) -> None:
+            out[down, across] = tile
+
+        self._visit(rows, columns, store)
+        return out
+
+    def times(self, rows: Array, columns: Array, coefficients: Array) -> Array:
+        """matrix(rows, columns) @ coefficients, in bounded memory."""
+        out = np.zeros((len(rows), *coefficients.shape[1:]), np.result_type(self.dtype, np.float64))
+        coefficients = coefficients.astype(self.dtype)
+
+        def add(down: slice, across: slice, tile: Array) -> None:
+            out[down] += np.dot(tile, coefficients[across])
+
+        self._visit(rows, columns, add)
+        return out
+
+    def times_symmetric(self, rows: Array, coefficients: Array) -> Array:
+        """times(rows, rows, coefficients), computing each pair of rows once."""
+        if len(rows) <= 2 * WIDTH:
+            return self.times(rows, rows, coefficients)
+        coefficients = coefficients.astype(self.dtype)
+        parts = min(16, -(-len(rows) // WIDTH))
+
+        def part(number: int) -> Array:
+            out = np.zeros(len(rows), np.result_type(self.dtype, np.float64))
+            for start in range(number * WIDTH, len(rows), parts * WIDTH):
+                across = slice(start, start + WIDTH)
+                tile_of = self.strip(rows[across])
+                out[across] += np.dot(tile_of(rows[across]), coefficients[across])
+                for down in _slices(start + WIDTH, len(rows), 2 * WIDTH):
+                    tile = tile_of(rows[down])
+                    out[down] += np.dot(tile, coefficients[across])
+                    out[across] += np.dot(coefficients[down], tile)
+            return out
+
+        return np.sum(cores.map(part, parts), axis=0)
+
+    def sum_ulps(self, terms: int) -> float:
+        """Roundings in one entry of a product over this many columns, in whatever order BLAS adds."""
+        return self.ulps + min(terms, 2 * WIDTH) + 2 * terms / WIDTH + 2
+
+    def _visit(self, rows: Array, columns: Array, use: Callable[[slice, slice, Array], None]) -> None:
+        height = 2 * WIDTH * max(1, WIDTH // max(1, len(columns)))
+        tasks = _slices(0, len(rows), max(height, TASK) if len(rows) > 4 * TASK else height)
+
+        def run(number: int) -> None:
+            for across in _slices(0, len(columns), WIDTH):
+                tile_of = self.strip(columns[across])
+                for down in _slices(tasks[number].start, tasks[number].stop, height):
+                    use(down, across, tile_of(rows[down]))
+
+        if len(tasks) == 1:
+            run(0)
+        else:
+            cores.map(run, len(tasks))
+
+
+def _slices(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def mapped(strip: Strip, finish: Callable[[Array], Array]) -> Strip:
+    """The strip whose tiles are finish(tile). `finish` may work in place."""
+
+    def finished(columns: Array) -> Callable[[Array], Array]:
+        tile_of = strip(columns)
+        return lambda rows: finish(tile_of(rows))
+
+    return finished

@@ -1,0 +1,107 @@
+"""Kernels that are functions of x·z."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from svm_qp.kernels.algebra import GammaKernel, Kernel, check_number
+from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
+from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, longest_row, squared_norms, take
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """k(x, z) = x·z"""
+
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        size = np.sqrt(squared_norms(Z))
+        return Gram(inner_products(X, Z, arithmetic), arithmetic.dtype, size, longest_row(Z) + 2)
+
+
+@dataclass(frozen=True)
+class Polynomial(GammaKernel):
+    """k(x, z) = (γ x·z + coef0)^degree"""
+
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number(self, "degree", "a whole number, 0 or more", lambda p: p >= 0 and p % 1 == 0, int)
+        check_number(self, "coef0", "a finite number", lambda _: True)
+
+    @property
+    def always_valid(self) -> bool:
+        return self.coef0 >= 0
+
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        gamma = float(self.gamma)
+
+        def power(products: Array, coef0: float) -> Array:
+            """(t + c)^p − c^p without a subtraction, as t·Σ (t + c)^k c^(p−1−k)."""
+            products *= gamma
+            base, total, constant = products + coef0, np.full_like(products, self.degree > 0), 1.0
+            for _ in range(self.degree - 1):
+                constant *= coef0
+                total *= base
+                total += constant
+            total *= products
+            return total
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            size = np.sqrt(power(squared_norms(Z), abs(self.coef0)))
+            level = float(np.float64(self.coef0) ** self.degree)
+        coef0 = arithmetic.dtype(self.coef0)
+        strip = mapped(inner_products(X, Z, arithmetic), lambda tile: power(tile, coef0))
+        return Gram(strip, arithmetic.dtype, size, self.degree * (longest_row(Z) + 7), level)
+
+
+@dataclass(frozen=True)
+class Sigmoid(GammaKernel):
+    """k(x, z) = tanh(γ x·z + coef0). It is often indefinite, and such a problem is refused."""
+
+    gamma: float | str = "scale"
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number(self, "coef0", "a finite number", lambda _: True)
+
+    @property
+    def always_valid(self) -> bool:
+        return False
+
+    def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
+        gamma = float(self.gamma)
+        strip = mapped(inner_products(X, Z, arithmetic), lambda tile: np.tanh(gamma * tile + self.coef0))
+        size = np.sqrt(gamma * squared_norms(Z) + abs(self.coef0))
+        return Gram(strip, arithmetic.dtype, size, longest_row(Z) + 8)
+
+
+def inner_products(X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Strip:
+    """Tiles of X Zᵀ, by the product that suits how the rows are stored."""
+    left = X.astype(arithmetic.dtype, copy=False)
+    right = left if Z is X else Z.astype(arithmetic.dtype, copy=False)
+
+    if is_sparse(left) and arithmetic.compiled and left.shape[1] <= 2048:
+        from svm_qp.kernels import compiled
+
+        def sparse_by_dense(columns: Array) -> Callable[[Array], Array]:
+            if is_sparse(right):
+                block = compiled.transposed_rows(right.data, right.indices, right.indptr, columns, right.shape[1])
+            else:
+                block = np.ascontiguousarray(take(right, columns).T)
+            return lambda rows: compiled.sparse_times(left.data, left.indices, left.indptr, rows, block)
+
+        return sparse_by_dense
+
+    def general(columns: Array) -> Callable[[Array], Array]:
+        block = take(right, columns).T
+        if is_sparse(left) and is_sparse(right):
+            block = sparse.csr_array(block)
+        return lambda rows: np.ascontiguousarray(dense(take(left, rows) @ block))
+
+    return general

@@ -1,0 +1,219 @@
+"""Turn data as people hold it into plain arrays, or say what is wrong with it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.support.arrays import Array, Matrix, is_sparse
+from svm_qp.support.memory import require_memory
+from svm_qp.support.report import listed
+
+
+def column_names(X: Any) -> tuple[Any, ...] | None:
+    return tuple(X.columns) if hasattr(X, "columns") else None
+
+
+def row_index(*tables: Any) -> Any:
+    """The index of the first table that has one."""
+    return next((t.index.copy(deep=True) for t in tables if isinstance(t, pd.DataFrame | pd.Series)), None)
+
+
+def read_rows(X: Any, copy: bool) -> Matrix:
+    """X as finite float64 rows: a C-ordered array, or a CSR array if X is sparse."""
+    names = column_names(X)
+    if len(getattr(X, "shape", ())) == 2:
+        size = 12 * X.nnz if sparse.issparse(X) else 8 * X.shape[0] * X.shape[1] * copy
+        require_memory(size, "A float64 copy of X", "Use fewer rows, or a sparse matrix if X is mostly zeros.")
+    rows = X if sparse.issparse(X) else _numbers(X, names, copy)
+    if rows.ndim != 2:
+        raise InvalidProblemError(
+            f"X has shape {rows.shape}, but must be a table with one row for each sample. "
+            "Use X.reshape(-1, 1) for a single column, or X.reshape(1, -1) for a single row."
+        )
+    if sparse.issparse(rows):
+        _require_real(rows.dtype, "X")
+        rows = sparse.csr_array(rows.astype(np.float64), copy=False)
+        rows.sum_duplicates()
+    values = rows.data if is_sparse(rows) else rows.ravel()
+    with np.errstate(over="ignore", invalid="ignore"):
+        suspect = not math.isfinite(values @ values)
+    if suspect and not np.isfinite(values).all():
+        place = int(np.argmin(np.isfinite(values)))
+        if is_sparse(rows):
+            row, column = int(np.searchsorted(rows.indptr, place, "right")) - 1, rows.indices[place]
+        else:
+            row, column = divmod(place, rows.shape[1])
+        fault = "a missing value (NaN)" if np.isnan(values[place]) else "an infinite value"
+        raise InvalidProblemError(f"X has {fault} in row {row}, {_column(column, names)}. Fill it in, or drop the row.")
+    return rows
+
+
+def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int) -> Matrix:
+    """Rows to predict on, with a frame's columns matched to the training columns by name."""
+    names = column_names(X)
+    if columns is not None and names is not None and names != columns:
+        present = set(names)
+        if missing := [name for name in columns if name not in present]:
+            raise InvalidProblemError(
+                f"X lacks the training columns {listed([repr(name) for name in missing])}. Add or rename them."
+            )
+        if len(present) < len(names) or len(set(columns)) < len(columns):
+            raise InvalidProblemError("Column names repeat, so they cannot be matched. Make them unique.")
+        X = X[list(columns)]
+    rows = read_rows(X, copy=False)
+    if rows.shape[1] != width:
+        raise InvalidProblemError(
+            f"X has {rows.shape[1]} columns, but the problem has {width}. Pass the columns that it was given."
+        )
+    return rows
+
+
+def _numbers(X: Any, names: Sequence[Any] | None, copy: bool) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    if names is not None:
+        for name, dtype in zip(names, X.dtypes, strict=True):
+            _require_real(dtype, f"Column {name!r}")
+    try:
+        table = np.asarray(X)
+    except ValueError as error:
+        raise InvalidProblemError("The rows of X differ in length. Give every row the same columns.") from error
+    _require_real(table.dtype, "X")
+    if table.dtype.kind not in "biuf":
+        table = np.where(pd.isna(table), np.nan, table.astype(object))
+    try:
+        return np.array(table, dtype=np.float64, order="C", copy=copy or None)
+    except (TypeError, ValueError, OverflowError) as error:
+        place, value = next((place, value) for place, value in np.ndenumerate(table) if not _is_number(value))
+        where = f" in row {place[0]}, {_column(place[1], names)}" if len(place) == 2 else ""
+        raise InvalidProblemError(
+            f"X has {value!r:.60}{where}, which is not a number. "
+            "Encode text as numbers, for example with pandas.get_dummies, or drop the column."
+        ) from error
+
+
+def _require_real(dtype: Any, what: str) -> None:
+    name = str(dtype).lower()
+    if name.startswith(("complex", "date", "time", "duration", "period")):
+        raise InvalidProblemError(f"{what} holds {dtype} values. Convert them to real numbers, in a unit you choose.")
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _column(number: int, names: Sequence[Any] | None) -> str:
+    return f"column {number}" if names is None else f"column {names[number]!r}"
+
+
+def read_column(values: Any, name: str, n: int, each: str = "row") -> Array:
+    """One value for each of the n rows, none of them missing."""
+    try:
+        column = np.asarray(values)
+    except ValueError as error:
+        raise InvalidProblemError(f"{name} is ragged. Give one value for each row.") from error
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise InvalidProblemError(f"{name} has shape {column.shape}. Give one value for each {each}.")
+    if len(column) != n:
+        raise InvalidProblemError(
+            f"{name} has length {len(column)}, but the number of {each}s is {n}. Give one value for each {each}."
+        )
+    # NumPy would turn a NaN in a list of words into the word "nan".
+    as_given = np.array(values, dtype=object).ravel() if isinstance(values, list | tuple) else column
+    missing = pd.isna(as_given) | (values.mask.ravel() if isinstance(values, np.ma.MaskedArray) else False)
+    if missing.any():
+        raise InvalidProblemError(f"{name} is missing (NaN) in row {missing.argmax()}. Fill it in, or drop the row.")
+    return column
+
+
+def read_labels(y: Any, n: int) -> tuple[Array, Array]:
+    """The two classes in ascending order, and y as −1 for the lesser and +1 for the greater."""
+    labels = read_column(y, "y", n)
+    is_first = labels == labels[0]
+    other = int(is_first.argmin())
+    if is_first.all():
+        raise InvalidProblemError(f"y has only one class, {labels[:1].tolist()[0]!r}. An SVM needs two classes.")
+    if not (is_first | (labels == labels[other])).all():
+        classes = [repr(label) for label in pd.unique(labels).tolist()]
+        raise InvalidProblemError(
+            f"y has {len(classes)} classes ({listed(classes, 5)}), but a Problem takes two. "
+            "Pick two, or use svm_qp.SVC for more."
+        )
+    try:
+        first_is_greater = bool(labels[0] > labels[other])
+    except TypeError as error:
+        raise InvalidProblemError(
+            f"The labels {labels[0]!r} and {labels[other]!r} cannot be ordered. Give labels of one type."
+        ) from error
+    return labels[[other, 0] if first_is_greater else [0, other]], np.where(is_first == first_is_greater, 1.0, -1.0)
+
+
+def read_numbers(values: Any, name: str, n: int, each: str = "row") -> Array:
+    """One finite number for each row."""
+    column = read_column(values, name, n, each)
+    try:
+        numbers = column.astype(np.float64, casting="unsafe" if column.dtype.kind == "O" else "same_kind")
+    except (TypeError, ValueError) as error:
+        raise InvalidProblemError(f"{name} holds values that are not real numbers. Give numbers.") from error
+    if not np.isfinite(numbers).all():
+        raise InvalidProblemError(f"{name} is infinite in row {np.isfinite(numbers).argmin()}. Give finite numbers.")
+    return numbers
+
+
+def read_sample_weight(sample_weight: Any, n: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n)
+    weights = read_numbers(
+        np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight", n
+    )
+    if weights.min() < 0:
+        raise InvalidProblemError(f"sample_weight is negative in row {weights.argmin()}. Give weights of 0 or more.")
+    if not weights.any():
+        raise InvalidProblemError("Every sample_weight is zero. Give each class some weight.")
+    return weights
+
+
+def read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """A factor for each class, whose rows have the given total sample weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise InvalidProblemError(f'class_weight is {class_weight!r}. Give "balanced" or a dict from label to weight.')
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise InvalidProblemError(f"class_weight names {unknown[0]!r}, which is not in y. Use the labels {labels}.")
+    factors = [class_weight.get(label, 1.0) for label in labels]
+    for label, factor in zip(labels, factors, strict=True):
+        if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
+            raise InvalidProblemError(
+                f"class_weight for {label!r} is {factor!r}. Give a finite number that is not negative."
+            )
+    return np.array(factors, dtype=float)
+
+
+def read_positive(value: Any, name: str, remedy: str) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and float(value) > 0):
+        raise InvalidProblemError(f"{name} is {value!r}, but must be a positive number. {remedy}")
+    return float(value)
+
+
+def read_tol(tol: Any) -> float:
+    remedy = "It is the relative gap to certify, such as 1e-6."
+    if read_positive(tol, "tol", remedy) >= 1:
+        raise InvalidProblemError(f"tol is {tol!r}, but must be below 1. {remedy}")
+    return float(tol)
