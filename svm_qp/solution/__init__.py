@@ -1,0 +1,6 @@
+"""A certified answer: its numbers, its predictions, its reports and its file."""
+
+from svm_qp.solution.prices import Prices
+from svm_qp.solution.solution import Readout, Solution, load
+
+__all__ = ["Prices", "Readout", "Solution", "load"]

@@ -1,0 +1,184 @@
+"""The answer to a problem, in the user's units and row order."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svm_qp.certificate import Certificate
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels.gram import arithmetic_for
+from svm_qp.problem import Problem, inputs
+from svm_qp.solution import archive
+from svm_qp.solution.predictor import KernelExpansion, finite
+from svm_qp.solution.prices import Prices
+from svm_qp.support.arrays import Array, freeze
+from svm_qp.support.report import Report, Table, listed
+
+CASES = ("outside", "on", "inside")
+DEVIATIONS = ("none", "small", "large")
+ON_MARGIN = 1e-6  # a margin this close to 1 is reported as on it
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Readout(Report):
+    """What the CVXPY variables and constraints held, in the user's units and before any refinement."""
+
+    status: str
+    alpha: Array
+    mu: Array | None  # None for the dual and the hard margin, which have no constraint ξ ≥ 0 to read
+    xi: Array
+    b: float
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())
+
+    def _table(self) -> Table:
+        arrays = {"alpha": self.alpha, "mu": self.mu, "xi": self.xi}
+        ranges = [(name, f"{v.min():.3g} to {v.max():.3g}") for name, v in arrays.items() if v is not None]
+        return Table("Readout", [("status", self.status), *ranges, ("b", f"{self.b:.10g}")])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution(Report):
+    problem: Problem
+    alpha: Array
+    mu: Array
+    xi: Array
+    margins: Array  # yᵢ f(xᵢ)
+    w: Array | None  # for the linear kernel
+    beta: Array | None  # for the others: f(x) = Σ βᵢ k(xᵢ, x) + b, and β = αy unless the user added terms
+    b: float
+    b_interval: tuple[float, float]
+    w_norm: float
+    certificate: Certificate
+    solver: str
+    form: str | None  # "primal" or "dual" if that CVXPY model was solved
+    route: str  # the steps that led here, in words
+    readout: Readout | None = None
+    prices: Prices = field(default_factory=lambda: Prices({}))
+    terms: dict[str, str] = field(default_factory=dict)  # the user's constraints and penalties, as text
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+    @property
+    def objective(self) -> float:
+        return self.certificate.primal
+
+    @property
+    def support(self) -> Array:
+        """The numbers of the rows with α > 0."""
+        return np.flatnonzero(self.alpha > 0)
+
+    @property
+    def free(self) -> Array:
+        """The numbers of the rows with 0 < α < C, which lie on the margin."""
+        return np.flatnonzero((self.alpha > 0) & (self.mu > 0))
+
+    @property
+    def soft_error(self) -> float:
+        """Σ weightᵢ·ξᵢ, which is Σ ξᵢ if no weights were given."""
+        return float(self.problem.weights @ self.xi)
+
+    @property
+    def margin_width(self) -> float:
+        """2/‖w‖, the distance between the two margins."""
+        return math.inf if self.is_constant else 2 / self.w_norm
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether w is zero to rounding, so that f is the same everywhere."""
+        scores = self.margins * self.problem.y
+        return self.w_norm == 0 or bool(self.w_norm**2 <= 1e-13 * abs(self.objective) and np.ptp(scores) <= 1e-9)
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x) for each row. A frame's columns are matched by name."""
+        rows = inputs.read_new_rows(X, self.problem.columns, self.problem.X.shape[1])
+        return self._expansion(rows) if self.w is None else finite(rows @ self.w + self.b)
+
+    def predict(self, X: Any) -> Array:
+        """The label for each row: the greater one where f(x) > 0."""
+        return self.problem.classes[(self.decision_function(X) > 0).astype(np.intp)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each training row, under the user's own index."""
+        case = np.where(self.margins > 1 + ON_MARGIN, 0, np.where(self.margins < 1 - ON_MARGIN, 2, 1))
+        case[self.free] = 1
+        deviation = np.where(case < 2, 0, np.where(self.xi < 1 - ON_MARGIN, 1, 2))
+        columns = {
+            "label": self.problem.labels,
+            "margin": self.margins,
+            "xi": self.xi,
+            "alpha": self.alpha,
+            "mu": self.mu,
+            "case": pd.Categorical.from_codes(case, CASES),
+            "deviation": pd.Categorical.from_codes(deviation, DEVIATIONS),
+        }
+        return pd.DataFrame(columns, index=self.problem.index)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .npz file, with no pickle. An existing file is replaced only by a complete one."""
+        archive.write(path, self)
+
+    @cached_property
+    def _expansion(self) -> KernelExpansion:
+        assert self.beta is not None
+        return KernelExpansion(self.problem.kernel, self.problem.X, self.beta, self.b, arithmetic_for(self.problem.n))
+
+    def _table(self) -> Table:
+        problem, certificate = self.problem, self.certificate
+        support, free = len(self.support), len(self.free)
+        rows = [
+            ("objective", f"{self.objective:.10g}"),
+            ("relative gap", f"{certificate.relative_gap:.1e}"),
+            ("solver", f"{self.solver} ({self.route})"),
+            ("support vectors", f"{support:,} of {problem.n:,} rows: {free:,} free, {support - free:,} at C"),
+            ("soft error", f"{self.soft_error:.6g}"),
+            ("margin width", f"{self.margin_width:.6g}"),
+            ("b", f"{self.b:.6g}"),
+        ]
+        if self.w is not None:
+            rows.append(
+                (
+                    "w",
+                    "[" + ", ".join(f"{v:.4g}" for v in self.w[:6]) + (", ...]" if len(self.w) > 6 else "]"),
+                )
+            )
+        notes = []
+        low, high = self.b_interval
+        if low < high:
+            notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. This is the midpoint.")
+        if self.is_constant:
+            notes.append("The model is a constant: w = 0, so every row gets the same prediction.")
+        if self.terms:
+            notes.append(f"Solved with your own terms: {listed(list(self.terms))}.")
+            notes += [f"{name}: {self.prices.explain(name)}" for name in self.prices]
+        verdict = "certified" if certificate.holds else "NOT certified"
+        return Table(f"Solution, {verdict}: {problem.kernel!r}, C = {problem.C:g}", rows, notes=notes)
+
+
+def load(path: str | os.PathLike[str], *, function: Any = None) -> Solution:
+    """Read a saved solution. If its kernel is `Custom`, pass the function again (a list, if there are several)."""
+    fields = archive.read(path, function)
+    readout = fields.pop("readout")
+    try:
+        solution = Solution(**fields, readout=readout and Readout(**readout))
+    except TypeError as error:
+        raise InvalidProblemError(archive.damaged(path)) from error
+    if function is not None:
+        problem, rows = solution.problem, slice(None, None, 1 + solution.problem.n // 50)
+        margins = problem.y[rows] * solution.decision_function(problem.X[rows])
+        if not np.allclose(margins, solution.margins[rows], atol=1e-5):
+            raise InvalidProblemError(
+                "This function does not give the saved margins. Pass the one that was solved with."
+            )
+    return solution
