@@ -1,0 +1,1 @@
+"""The CVXPY models. No other part of the package imports CVXPY."""

@@ -1,0 +1,54 @@
+"""The kernelized dual of the soft-margin SVM.
+
+maximize    Σ αᵢ − ½ ΣΣ αᵢαⱼyᵢyⱼ k(xᵢ, xⱼ)
+subject to  αᵢ ≥ 0         multiplier (mᵢ − 1)₊, how far row i is beyond its margin
+            αᵢ ≤ Cᵢ        multiplier ξᵢ
+            Σ αᵢyᵢ = 0     multiplier b
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from svm_qp.models.base import Model
+from svm_qp.models.features import gram_matrix, linear_rows
+from svm_qp.models.reading import Reading
+from svm_qp.problem import Problem
+
+
+class DualModel(Model):
+    def __init__(self, problem: Problem):
+        self.problem = problem
+        y, penalties = problem.y, problem.penalties
+        self._capped = np.isfinite(penalties)  # a hard margin puts no cap on α
+
+        alpha = cp.Variable(problem.n, name="alpha")
+
+        if problem.is_linear:  # ‖Σ αᵢyᵢxᵢ‖² is the same sum, without an n × n matrix
+            squared_norm = cp.sum_squares(linear_rows(problem).T @ cp.multiply(y, alpha))
+        else:
+            squared_norm = cp.quad_form(alpha, cp.psd_wrap(np.outer(y, y) * gram_matrix(problem)))
+        objective = cp.Maximize(cp.sum(alpha) - squared_norm / 2)
+        constraints = {
+            "nonnegative": alpha >= 0,
+            "balance": y @ alpha == 0,  # multiplier b
+        }
+        if self._capped.any():
+            constraints["cap"] = alpha[self._capped] <= penalties[self._capped]  # multiplier ξ
+
+        self.alpha = alpha
+        self._state(objective, constraints)
+
+    def read(self) -> Reading:
+        """b and ξ are the multipliers of the balance and of the cap."""
+        xi = np.zeros(self.problem.n)
+        if self._capped.any():
+            xi[self._capped] = self.constraints["cap"].dual_value
+        return Reading(
+            status=self.cvxpy.status,
+            alpha=self.alpha.value,
+            mu=None,
+            xi=xi,
+            b=float(self.constraints["balance"].dual_value),
+            w=None,
+            margins=1 - xi + self.constraints["nonnegative"].dual_value,
+        )

@@ -1,0 +1,53 @@
+"""The primal soft-margin SVM.
+
+    minimize    ½‖w‖² + Σ Cᵢξᵢ
+    subject to  yᵢ(w·xᵢ + b) ≥ 1 − ξᵢ    multiplier αᵢ ≥ 0
+                ξᵢ ≥ 0                    multiplier μᵢ ≥ 0
+
+With a kernel, xᵢ is row i of a factor of the Gram matrix, and nothing else changes.
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from svm_qp.models.base import Model
+from svm_qp.models.features import feature_rows
+from svm_qp.models.reading import Reading
+from svm_qp.problem import Problem
+
+
+class PrimalModel(Model):
+    def __init__(self, problem: Problem):
+        self.problem = problem
+        features, self._factor = feature_rows(problem)
+        y, penalties = problem.y, problem.penalties
+
+        w = cp.Variable(features.shape[1], name="w")
+        b = cp.Variable(name="b")
+        xi = cp.Variable(problem.n, name="xi")
+        scores = features @ w + b
+
+        if problem.is_hard:
+            objective = cp.Minimize(cp.sum_squares(w) / 2)
+            no_slack = xi[penalties > 0] == 0
+        else:
+            objective = cp.Minimize(cp.sum_squares(w) / 2 + penalties @ xi)
+        constraints = {
+            "margin": cp.multiply(y, scores) >= 1 - xi,  # multiplier α
+            "slack": no_slack if problem.is_hard else xi >= 0,  # multiplier μ
+        }
+
+        self._w, self.b, self.xi, self.scores = w, b, xi, scores
+        self._state(objective, constraints)
+
+    def read(self) -> Reading:
+        """α and μ are the multipliers of the two constraints."""
+        return Reading(
+            status=self.cvxpy.status,
+            alpha=self.constraints["margin"].dual_value,
+            mu=None if self.problem.is_hard else self.constraints["slack"].dual_value,
+            xi=self.xi.value,
+            b=float(self.b.value),
+            w=self._w.value,
+            margins=np.multiply(self.problem.y, self.scores.value),
+        )

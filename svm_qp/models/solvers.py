@@ -1,0 +1,89 @@
+"""Run a CVXPY problem on one solver, with settings tight enough to certify."""
+
+import math
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from svm_qp.errors import InvalidProblemError
+
+SETTINGS: dict[str, dict[str, Any]] = {
+    # Absolute tolerances would swallow a small optimum, and the infeasibility tests misfire on a large C.
+    "CLARABEL": {
+        "tol_gap_rel": 1e-11,
+        "tol_feas": 1e-11,
+        "tol_gap_abs": 1e-30,
+        "tol_infeas_abs": 1e-30,
+        "tol_infeas_rel": 1e-30,
+        "tol_ktratio": 1e-16,
+        "static_regularization_constant": 1e-12,
+        "equilibrate_min_scaling": 1e-12,
+        "equilibrate_max_scaling": 1e12,
+        "accept_unknown": True,
+        "direct_solve_method": "qdldl",
+    },
+    "OSQP": {
+        "eps_abs": 1e-7,
+        "eps_rel": 1e-7,
+        "eps_prim_inf": 1e-15,
+        "eps_dual_inf": 1e-15,
+        "max_iter": 20_000,
+        "polishing": True,
+    },
+    "SCS": {"eps": 1e-8},
+}
+TIME_LIMITS = {
+    "CLARABEL": "time_limit",
+    "OSQP": "time_limit",
+    "HIGHS": "time_limit",
+    "SCS": "time_limit_secs",
+}
+
+
+def require_installed(solver: str) -> None:
+    if solver not in ("CLARABEL", "OSQP") and solver not in cp.installed_solvers():
+        raise InvalidProblemError(
+            f'Unknown solver {solver!r}. Use "auto", "SMO" or one of the installed CVXPY solvers: '
+            f"{', '.join(cp.installed_solvers())}."
+        )
+
+
+def run(problem: Any, solver: str, seconds: float, settings: dict[str, Any] | None = None) -> bool:
+    """Solve, and say whether the variables now hold numbers. The status is not trusted either way."""
+    options = dict(SETTINGS.get(solver, {}) if settings is None else settings)
+    if seconds < math.inf and solver in TIME_LIMITS:
+        options[TIME_LIMITS[solver]] = max(seconds, 1e-3)
+    try:
+        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+    except cp.SolverError as error:
+        raise InvalidProblemError(f'{solver} cannot solve this kind of model. Use "CLARABEL".') from error
+    try:
+        raw = _interruptible(lambda: chain.solve_via_data(problem, data, solver_opts=options), seconds + 0.5)
+        if solver == "OSQP" and raw.info.status == "interrupted":  # OSQP catches Ctrl-C itself
+            raise KeyboardInterrupt
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            problem.unpack_results(raw, chain, inverse)
+    except (cp.SolverError, TimeoutError):
+        return False
+    values = [variable.value for variable in problem.variables()]
+    return all(value is not None and np.isfinite(value).all() for value in values)
+
+
+def _interruptible(task: Callable[[], Any], seconds: float) -> Any:
+    """Wait for the task from outside, since native solvers hear neither Ctrl-C nor a deadline mid-step."""
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(task())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return outcome.result(seconds if seconds < 1e6 else None)

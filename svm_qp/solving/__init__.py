@@ -1,0 +1,1 @@
+"""Problem → guess → pool → condition → CVXPY model → refine → certify → Solution"""

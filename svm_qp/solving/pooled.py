@@ -1,0 +1,88 @@
+"""The loop at the centre: solve a pool, refine, certify on all rows, and split the pool if rows disagree."""
+
+import numpy as np
+
+from svm_qp.models.reading import Reading
+from svm_qp.problem import Problem
+from svm_qp.solving.condition import Conditioned, is_awkward
+from svm_qp.solving.equations import equations_of
+from svm_qp.solving.guess.interior import interior_point
+from svm_qp.solving.pool import Pool
+from svm_qp.solving.refine import LIFT, SETTLED, refine, snapped
+from svm_qp.solving.search import Point, Search
+from svm_qp.solving.separability import require_separable
+from svm_qp.support.arrays import is_sparse
+from svm_qp.support.memory import CVXPY_BYTES, require_memory
+
+INTERIOR = "interior point"
+MOST_ROUNDS = 60
+
+
+def is_light(pool: Pool) -> bool:
+    """Whether Clarabel would solve this linear pool in about half a second."""
+    X = pool.problem.X
+    return (X.nnz if is_sparse(X) else X.size) * min(X.shape) < 5e7
+
+
+def require_room(small: Problem) -> None:
+    entries = small.X.nnz if is_sparse(small.X) else small.n * min(small.X.shape)
+    remedy = 'Use fewer rows, or solve_dual with solver="auto".'
+    require_memory(CVXPY_BYTES * entries, f"The CVXPY model on {small.n:,} rows", remedy)
+
+
+def solve_pooled(search: Search, pool: Pool, steps: list[str], solver: str, form: str | None = None) -> Pool:
+    """Offer the pool's solution by a CVXPY solver, or by our interior-point method. Returns the last pool."""
+    for _ in range(MOST_ROUNDS):
+        small, reading = pool.problem, None
+        if small.is_hard:
+            require_separable(pool)
+        if form is None:
+            raw = interior_point(small, lambda: search.expired)
+        elif (reading := _solve_model(search, pool, solver, form)) is not None:
+            raw = Point(reading.alpha, reading.margins, reading.w)
+        else:
+            break
+
+        pooling = [f"pooled to {small.n:,} rows"] if steps and "guess" in steps[0] else []
+        route = ", ".join([*steps, *pooling, f"{form} model" if form else "solved without CVXPY"])
+        finer = _offer(search, pool, raw, reading, solver, route, form)
+        if finer is None or search.expired:
+            break
+        pool = finer
+    return pool
+
+
+def _solve_model(search: Search, pool: Pool, solver: str, form: str) -> Reading | None:
+    from svm_qp.models import solvers
+    from svm_qp.models.dual import DualModel
+    from svm_qp.models.primal import PrimalModel
+
+    small = pool.problem
+    require_room(small)
+    conditioned = Conditioned(small, interior_point(small, lambda: search.expired) if is_awkward(small) else None)
+    model = PrimalModel(conditioned.problem) if form == "primal" else DualModel(conditioned.kernelized())
+    return conditioned.restore(model.read()) if solvers.run(model.cvxpy, solver, search.seconds_left) else None
+
+
+def _offer(
+    search: Search, pool: Pool, raw: Point, reading: Reading | None, solver: str, route: str, form: str | None
+) -> Pool | None:
+    """Offer ever more cautious refinements of a raw point. Returns a finer pool if this one is too coarse."""
+    small, equations = pool.problem, equations_of(pool.problem)
+    point = refine(equations, small.y, small.penalties, raw, min(LIFT, search.tol / 8))
+    for attempt in range(4):
+        if attempt == 1:  # A large C magnifies any rounding that leaves a free row inside its margin.
+            point = refine(equations, small.y, small.penalties, point, lift=search.tol / 8)
+        elif attempt > 1:
+            alpha = snapped(raw, small.penalties) if attempt == 2 else raw.alpha
+            point = Point(alpha, raw.margins, None if raw.w is None else raw.w * (1 + search.tol / 8))
+        read = None if reading is None else lambda margins: pool.readout(reading, margins)
+        solution = search.offer(point._replace(alpha=pool.expand(point.alpha)), solver, route, form, read)
+        slack = 1e-6 if solution.certificate.holds else SETTLED
+        if np.isfinite(solution.margins).all() and (
+            finer := pool.split(Point(solution.alpha, solution.margins), slack)
+        ):
+            return finer
+        if search.over:
+            break
+    return None
