@@ -1,0 +1,58 @@
+"""How firmly the optimum fixes α."""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigh, eigvalsh
+from scipy.optimize import nnls
+
+from svm_qp.certificate import Space
+from svm_qp.solution import Solution
+from svm_qp.solution.solution import ON_MARGIN
+from svm_qp.support.arrays import EPS, Array, dense, is_sparse, take
+
+MOST_ROWS = 2000
+
+
+def firmness(solution: Solution, space: Space) -> tuple[Array, float]:
+    """The rows on the margin, and the least ‖Σ Δβᵢφ(xᵢ)‖ over balanced unit changes that their bounds allow.
+
+    Zero means that α can move without moving w: it is not unique. NaN means too many rows to tell.
+    """
+    problem, free = solution.problem, solution.free
+    on_margin = (abs(solution.margins - 1) <= ON_MARGIN) & (problem.weights > 0)
+    on_margin[free] = False
+    rows = np.concatenate([free, np.flatnonzero(on_margin)])
+    if problem.is_linear and len(free) > problem.X.shape[1] + 1:
+        return rows, 0.0
+    if len(rows) > MOST_ROWS:
+        return rows, math.nan
+    if len(rows) < 2:
+        return rows, math.inf
+
+    shrink = 1.0
+    if problem.is_linear:  # Whether rows are dependent does not depend on the columns' units.
+        X = take(space.rows, rows)
+        if not is_sparse(X):
+            size = np.ptp(X, axis=0)
+            X, shrink = (X - X[0])[:, size > 0] / size[size > 0], size[size > 0].min(initial=1e150)
+        K = dense(X @ X.T)
+    else:
+        K = space.gram().matrix(space.place[rows], space.place[rows])
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    K += (K.diagonal().max() or 1) / len(rows)  # so that an unbalanced change is never free of cost
+    rounding = 64 * EPS * len(rows) * K.diagonal().max()
+    least = eigvalsh(K, subset_by_index=[0, 0])[0]
+    if least > rounding:
+        return rows, shrink * math.sqrt(least)
+
+    # The rows are dependent. α is still unique if every dependence would push some row out of its box.
+    values, vectors = eigh(K)
+    null, k = vectors[:, values <= rounding], len(free)
+    if np.linalg.matrix_rank(null[k:], tol=1e-7) < null.shape[1] if k < len(rows) else True:
+        return rows, 0.0
+    inward = problem.y[rows[k:]] * np.where(solution.alpha[rows[k:]] > 0, -1, 1)
+    allowed = np.linalg.qr(null[k:] * inward[:, None])[0]
+    system = np.vstack([np.eye(len(allowed)) - allowed @ allowed.T, np.ones(len(allowed))])
+    distance = nnls(system, np.append(np.zeros(len(allowed)), 1), maxiter=30 * len(allowed))[1]
+    return rows, 0.0 if distance < 1e-7 else shrink * distance * math.sqrt(values[values > rounding].min())

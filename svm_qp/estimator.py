@@ -1,0 +1,221 @@
+"""A scikit-learn classifier over the same solving code."""
+
+from itertools import combinations, pairwise
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svm_qp.certificate import space_of
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels import Kernel, Linear, Precomputed
+from svm_qp.kernels.gram import FAST
+from svm_qp.kernels.names import named_kernel
+from svm_qp.problem import Problem, inputs
+from svm_qp.problem.convexity import checked_rows
+from svm_qp.solution import Solution
+from svm_qp.solution.predictor import KernelExpansion, finite
+from svm_qp.solving import routes
+from svm_qp.solving.api import read_solver
+from svm_qp.solving.search import Search
+from svm_qp.support.arrays import Array, Matrix, take
+from svm_qp.support.threads import cores
+
+
+class SVC(ClassifierMixin, BaseEstimator):
+    """scikit-learn's `SVC`, with every pair of classes certified to a relative gap of `tol`.
+
+    `solutions_` maps each pair of labels to its `Solution`. docs/estimator.md lists every difference.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-6,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        solver: str = "auto",
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+        cache_size: float = 200,
+        shrinking: bool = True,
+    ):
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.solver = solver
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        # These three cannot change an optimum. They are taken so that a change of import is enough.
+        self.random_state = random_state
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel in ("precomputed", Precomputed())
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        kernel = named_kernel(self.kernel, self.degree, self.gamma, self.coef0)
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise InvalidProblemError(
+                f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
+            )
+        given = X
+        X, y = self._validated(X, y)
+        classes, codes = np.unique(y, return_inverse=True)
+        weights = inputs.read_sample_weight(sample_weight, len(y))
+        kernel, totals = kernel.fitted(X, weights), np.bincount(codes, weights)
+        factors = inputs.read_class_weight(self.class_weight, classes, totals)
+        weights = weights * factors[codes]
+        # A class with no weight is as good as absent.
+        present = np.flatnonzero(totals * factors)
+        if len(present) < 2:
+            raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
+        if not kernel.reads_rows and X.shape[0] != X.shape[1]:
+            raise InvalidProblemError(f"A precomputed Gram matrix must be square, but X has shape {X.shape}.")
+
+        pairs = list(combinations(present, 2))
+        members = [np.flatnonzero((codes == i) | (codes == j)) for i, j in pairs]
+        named = {"index": inputs.row_index(given), "columns": inputs.column_names(given)}
+        problems = [_pair(X, y, weights, rows, kernel, self.C, named) for rows in members]
+        solutions = self._solve_all(problems)
+
+        self.classes_, self.class_weight_, self.kernel_ = classes[present], factors[present], kernel
+        self.solutions_ = {tuple(s.problem.classes.tolist()): s for s in solutions}
+        self._lay_out(X, np.searchsorted(present, codes), members, solutions)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        scores = self._pair_scores(X)
+        if len(self.classes_) == 2:
+            return scores[:, 0]
+        return scores if self.decision_function_shape == "ovo" else self._votes(scores, with_confidence=True)
+
+    def predict(self, X: Any) -> Array:
+        scores = self._pair_scores(X)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
+        if len(self.classes_) == 2:
+            return self.classes_[(scores[:, 0] > 0).astype(np.intp)]
+        return self.classes_[self._votes(scores, with_confidence=self.break_ties).argmax(axis=1)]
+
+    @property
+    def coef_(self) -> Array:
+        check_is_fitted(self)
+        if self._w is None:
+            raise AttributeError("coef_ exists only for the linear kernel.")
+        return self._w
+
+    def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        """scikit-learn's checks and wording, under svm_qp's error."""
+        try:
+            X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
+            check_classification_targets(y)
+        except ValueError as error:
+            raise InvalidProblemError(str(error)) from error
+        return inputs.read_rows(X, copy=True), y
+
+    def _solve_all(self, problems: list[Problem]) -> list[Solution]:
+        options = (read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
+        jobs = min(effective_n_jobs(self.n_jobs), len(problems)) if len(problems) > 1 else 1
+        if jobs == 1:
+            return _solve_batch(problems, *options)
+        bounds = np.linspace(0, len(problems), min(len(problems), 4 * jobs) + 1).astype(int)
+        batches = (delayed(_solve_batch)(problems[a:b], *options) for a, b in pairwise(bounds))
+        return [solution for batch in Parallel(self.n_jobs, max_nbytes=None)(batches) for solution in batch]
+
+    def _lay_out(self, X: Matrix, codes: Array, members: list[Array], solutions: list[Solution]) -> None:
+        """LIBSVM's layout: support vectors by class, and with several classes, the first of a pair positive."""
+        k = len(self.classes_)
+        sign, dual_coef = 1 if k == 2 else -1, np.zeros((k - 1, len(codes)))
+        for (i, j), rows, solution in zip(combinations(range(k), 2), members, solutions, strict=True):
+            y = solution.problem.y
+            dual_coef[np.where(y < 0, j - 1, i), rows] = sign * y * solution.alpha
+        support = np.flatnonzero(dual_coef.any(axis=0))
+        support = support[np.argsort(codes[support], kind="stable")]
+        self.support_, self.dual_coef_ = support.astype(np.int32), dual_coef[:, support]
+        self.n_support_ = np.bincount(codes[support], minlength=k).astype(np.int32)
+        self.support_vectors_ = take(X, support) if self.kernel_.reads_rows else np.empty((0, 0))
+        self.intercept_ = sign * np.array([solution.b for solution in solutions])
+
+        self._w, self._expansions = None, []
+        if isinstance(self.kernel_, Linear):
+            self._w = sign * np.array([solution.w for solution in solutions])
+            return
+        # Each class's support vectors meet the new rows once, for all the pairs that the class is in.
+        for part in np.split(support, np.cumsum(self.n_support_)[:-1]) if k > 2 else [support]:
+            rows, beta = X, np.zeros((len(codes), k - 1))
+            if self.kernel_.reads_rows:
+                rows, beta = take(X, part), dual_coef[:, part].T
+            else:
+                beta[part] = dual_coef[:, part].T
+            self._expansions.append(KernelExpansion(self.kernel_, rows, beta, 0.0, FAST))
+
+    def _pair_scores(self, X: Any) -> Array:
+        if not hasattr(self, "intercept_"):
+            check_is_fitted(self, "intercept_")
+        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
+        if not (is_plain and len(X) and not hasattr(self, "feature_names_in_")):
+            X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
+        X = inputs.read_rows(X, copy=False)
+        if self._w is not None:
+            return finite(X @ self._w.T + self.intercept_)
+        if len(self._expansions) == 1:
+            return self._expansions[0](X) + self.intercept_
+        by_class = [expansion(X).T for expansion in self._expansions]
+        pairs = combinations(range(len(self.classes_)), 2)
+        return np.array([by_class[i][j - 1] + by_class[j][i] for i, j in pairs]).T + self.intercept_
+
+    def _votes(self, scores: Array, with_confidence: bool) -> Array:
+        """Each class's wins. Its summed scores, squeezed into (−⅓, ⅓), can break a tie."""
+        k = len(self.classes_)
+        sides = np.zeros((scores.shape[1], k))
+        for pair, (i, j) in enumerate(combinations(range(k), 2)):
+            sides[pair, i], sides[pair, j] = 1, -1
+        votes = (scores >= 0) @ sides + np.arange(k)
+        if not with_confidence:
+            return votes
+        confidence = scores @ sides
+        return votes + confidence / (3 * (abs(confidence) + 1))
+
+
+def _pair(X: Matrix, y: Array, weights: Array, rows: Array, kernel: Kernel, C: float, named: dict[str, Any]) -> Problem:
+    if len(rows) < len(y):
+        X, y, weights = take(X, rows) if kernel.reads_rows else X[rows][:, rows], y[rows], weights[rows]
+        index = rows if named["index"] is None else named["index"][rows]
+        named = {"index": index, "columns": named["columns"] if kernel.reads_rows else None}
+    classes, signs = inputs.read_labels(y, len(y))
+    return Problem.trusted(checked_rows(kernel, X, weights), signs, weights, kernel, C, classes=classes, **named)
+
+
+def _solve_batch(
+    problems: list[Problem], solver: str, tol: float, max_time: float | None, progress: bool
+) -> list[Solution]:
+    solutions = []
+    with cores:
+        for problem in problems:
+            with Search(problem, tol, max_time, progress, space_of(problem, FAST)) as search:
+                solutions.append(routes.solve(search, None if solver == "auto" else "dual", solver))
+    return solutions
