@@ -1,0 +1,104 @@
+"""How closely a primal and a dual solution agree, and how well the KKT conditions hold."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from svm_qp.analysis.compare import Check, Comparison
+from svm_qp.certificate import Certificate
+from svm_qp.errors import InvalidProblemError
+from svm_qp.plot.arguments import one_axes, panels
+from svm_qp.plot.sample import sample
+from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, class_entries, legend_below
+from svm_qp.solution import Solution
+from svm_qp.support.arrays import Array
+
+
+def comparison(report: Comparison, ax: Any = None) -> Array:
+    """`alpha_against_alpha` and `residuals` side by side, on two Axes."""
+    _require_comparison(report)
+    axes = panels(ax, 2, 2, (5.3, 4.4))
+    alpha_against_alpha(report, axes[0])
+    residuals(report, axes[1])
+    return axes
+
+
+def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
+    """Draw the primal's multipliers α against the dual's variables α. Where they agree, rows lie on the diagonal."""
+    _require_comparison(report)
+    ax, problem = one_axes(ax, (5.3, 4.8)), report.primal.problem
+    primal, dual = report.primal.alpha, report.dual.alpha
+    top = max(primal.max(), dual.max())
+    (diagonal,) = ax.plot([0, top], [0, top], color=PALE, linewidth=4, zorder=1)
+
+    # Rows that differ are a kind of their own, so that sampling cannot hide them.
+    differs, is_free = abs(primal - dual) > 1e-3 * top, (dual > 0) & (report.dual.mu > 0)
+    drawn = sample(problem.y * (1 + (dual > 0) + is_free + 3 * differs))
+    for sign, style in CLASS_STYLES.items():
+        chosen = drawn.rows[problem.y[drawn.rows] == sign]
+        ax.plot(dual[chosen], primal[chosen], linestyle="none", fillstyle="none", **style)
+
+    not_unique = any(check.excuse == "not unique" for check in report.checks)
+    ax.set(xlabel="α from the dual", ylabel="α from the primal")
+    ax.set_title("α is not unique, so the two may differ" if not_unique else "Primal α against dual α")
+    legend_below(ax, [*class_entries(problem), (diagonal, "equal")], note=drawn.note)
+    return ax
+
+
+def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = None) -> Axes:
+    """Draw each KKT residual on a log scale, beside its tolerance if it has one.
+
+    A log scale has no place for zero, so an exact zero is given in words, as is a check that does not apply.
+    """
+    checks, title = _checks(report)
+    ax = one_axes(ax)
+    values, tolerances = np.array([(check.residual, check.tolerance) for check in checks]).T
+    counts = np.array([not check.excuse for check in checks])
+    failed, places = counts & (values > tolerances), np.arange(len(checks))
+    has_dot, has_tolerance = (counts & (v > 0) & (v < math.inf) for v in (values, tolerances))
+
+    ax.set_xscale("log")
+    entries: list[Entry] = []
+    for name, x, chosen, style in (
+        ("residual", values, has_dot & ~failed, {"marker": "o", "color": GREEN}),
+        ("too large", values, has_dot & failed, {"marker": "X", "color": VERMILION, "markersize": 8}),
+        ("tolerance", tolerances, has_tolerance, {"marker": "|", "color": INK, "markersize": 12}),
+    ):
+        if chosen.any():
+            entries.append((ax.plot(x[chosen], places[chosen], linestyle="none", gid=name, **style)[0], name))
+    for place in places[~has_dot]:
+        words = checks[place].excuse or ("exactly 0" if values[place] == 0 else f"{values[place]:g}")
+        ax.text(0.02, place, words, transform=ax.get_yaxis_transform(), va="center", color=GREY, fontsize="small")
+
+    drawn = np.concatenate([values[has_dot], tolerances[has_tolerance]])
+    ax.set_xlim(drawn.min(initial=1e-12) / 1e3, drawn.max(initial=1e-6) * 10)
+    ax.set_yticks(places, [check.meaning for check in checks], fontsize="small")
+    ax.set(ylim=(len(checks) - 0.5, -0.5), xlabel="size of the residual", title=title)
+    ax.grid(axis="x", color=PALE, linewidth=0.5)
+    legend_below(ax, entries)
+    return ax
+
+
+def _checks(report: object) -> tuple[list[Check], str]:
+    if isinstance(report, Comparison):
+        return list(report.checks), "Primal and dual " + ("agree" if report.agree else "DISAGREE")
+    if isinstance(report, Solution):
+        report = report.certificate
+    if not isinstance(report, Certificate):
+        raise InvalidProblemError(
+            f"residuals takes a Comparison, a Certificate or a Solution, not {type(report).__name__}. "
+            "Pass the result of compare, certify or a solve."
+        )
+    # A certificate judges only the gap. Its residuals say where a gap comes from.
+    checks = [Check("gap", "relative gap", abs(report.relative_gap), report.tol)]
+    checks += [Check(name, name.replace("_", " "), abs(value), math.nan) for name, value in report.residuals.items()]
+    return checks, "Proved optimal" if report.holds else "NOT proved optimal"
+
+
+def _require_comparison(report: object) -> None:
+    if not isinstance(report, Comparison):
+        raise InvalidProblemError(
+            f"This plot takes a Comparison, not {type(report).__name__}. Pass compare(primal, dual)."
+        )
