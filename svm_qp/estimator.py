@@ -164,6 +164,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         if isinstance(self.kernel_, Linear):
             self._w = sign * np.array([solution.w for solution in solutions])
             return
+        if any(solution.monomial_w is not None for solution in solutions):
+            return
         # Each class's support vectors meet the new rows once, for all the pairs that the class is in.
         for part in np.split(support, np.cumsum(self.n_support_)[:-1]) if k > 2 else [support]:
             rows, beta = X, np.zeros((len(codes), k - 1))
@@ -182,6 +184,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         X = inputs.read_rows(X, copy=False)
         if self._w is not None:
             return finite(X @ self._w.T + self.intercept_)
+        if not self._expansions:
+            scores = np.column_stack([solution.decision_function(X) for solution in self.solutions_.values()])
+            return scores if len(self.classes_) == 2 else -scores
         if len(self._expansions) == 1:
             return self._expansions[0](X) + self.intercept_
         by_class = [expansion(X).T for expansion in self._expansions]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.analysis.uniqueness import firmness
-from svm_qp.certificate import Assessment, Space, assess, space_of
+from svm_qp.certificate import Assessment, LinearSpace, Space, assess, space_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import EPS, Array
@@ -105,11 +105,11 @@ def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
     alpha, mu = dual.alpha, problem.penalties - dual.alpha
     xi, beyond = np.maximum(1 - p.margins, 0), np.maximum(p.margins - 1, 0)
     apart = (y * (p.margins - d.margins))[problem.weights > 0]
-    if primal.w is not None:
-        w_residual = float(np.linalg.norm(primal.w - space.coefficients(alpha * y)))
+    if isinstance(space, LinearSpace):
+        w_residual = float(np.linalg.norm(_coefficients(primal, space) - space.coefficients(alpha * y)))
         w_rounding = problem.n * EPS * alpha.sum() * longest
     else:
-        change = _coefficients(primal) - alpha * y
+        change = _coefficients(primal, space) - alpha * y
         w_residual = math.sqrt(abs(space.evaluate(change).squared_norm.value)) if change.any() else 0.0
         w_rounding = math.sqrt(problem.n * EPS) * abs(change) @ lengths
 
@@ -144,16 +144,18 @@ def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
     return Comparison(primal, dual, p.certificate.primal, d.certificate.dual, checks, tuple(notes))
 
 
-def _coefficients(solution: Solution) -> Array:
-    coefficients = solution.beta if solution.w is None else solution.w
-    return np.asarray(coefficients, dtype=float)
+def _coefficients(solution: Solution, space: Space) -> Array:
+    w = solution.w if solution.problem.is_linear else solution.monomial_w
+    if w is not None and isinstance(space, LinearSpace):
+        return np.asarray(w, dtype=float)
+    return space.coefficients(np.asarray(solution.beta))
 
 
 def _reassessed(solution: Solution, space: Space) -> Assessment:
     tol = solution.certificate.tol
     if solution.certificate.holds:  # as precisely as the solve itself had to
         tol = min(tol, 1.5 * solution.certificate.relative_gap + 1e-13)
-    return assess(solution.problem, space, solution.alpha, _coefficients(solution), solution.b, tol)
+    return assess(solution.problem, space, solution.alpha, _coefficients(solution, space), solution.b, tol)
 
 
 def _provenance(primal: Solution, dual: Solution) -> list[str]:

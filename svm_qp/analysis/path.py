@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svm_qp.certificate import space_of
+from svm_qp.certificate import Space
+from svm_qp.certificate.spaces import prefers_monomials
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import Problem
 from svm_qp.solution import Solution
@@ -68,10 +69,12 @@ def path(problem: Problem, Cs: Iterable[float], tol: float = 1e-6, progress: boo
         raise InvalidProblemError(f"Cs is {Cs!r}. Give one or more values of C, such as np.logspace(-2, 2, 30).")
     solved: dict[float, Solution] = {}
     with cores:
-        space = space_of(problem)
+        spaces: dict[bool, Space] = {}  # the prepared rows and kernel, shared along the path
         for step in sorted(problems, key=lambda step: step.C):
             if step.C not in solved:
-                with Search(step, tol, None, progress, space) as search:
+                kind = prefers_monomials(step)
+                with Search(step, tol, None, progress, spaces.get(kind)) as search:
+                    spaces[kind] = search.space
                     start = _predicted(list(solved.values())[-2:], search)
                     solved[step.C] = routes.solve(search, None, "auto", start)
     return Path(solved[step.C] for step in problems)
@@ -82,10 +85,11 @@ def _predicted(neighbours: list[Solution], search: Search) -> Point | None:
     if not neighbours:
         return None
     last, problem = neighbours[-1], search.problem
+    w = last.w if problem.is_linear else last.monomial_w
     if problem.is_hard or not (last.mu == 0)[problem.weights > 0].any():  # C no longer matters
-        return Point(last.alpha, last.margins, last.w)
+        return Point(last.alpha, last.margins, w)
     ratio = problem.C / last.problem.C
     if ratio > 10:
         return None
     alpha = np.where(last.mu == 0, problem.penalties, last.alpha * ratio)
-    return Point(alpha, last.margins * ratio, last.w)
+    return Point(alpha, last.margins * ratio, w)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, eigvalsh
 from scipy.optimize import nnls
 
-from svm_qp.certificate import Space
+from svm_qp.certificate import LinearSpace, Space
 from svm_qp.solution import Solution
 from svm_qp.solution.solution import ON_MARGIN
 from svm_qp.support.arrays import EPS, Array, dense, is_sparse, take
@@ -23,7 +23,7 @@ def firmness(solution: Solution, space: Space) -> tuple[Array, float]:
     on_margin = (abs(solution.margins - 1) <= ON_MARGIN) & (problem.weights > 0)
     on_margin[free] = False
     rows = np.concatenate([free, np.flatnonzero(on_margin)])
-    if problem.is_linear and len(free) > problem.X.shape[1] + 1:
+    if isinstance(space, LinearSpace) and len(free) > space.rows.shape[1] + 1:
         return rows, 0.0
     if len(rows) > MOST_ROWS:
         return rows, math.nan
@@ -31,7 +31,7 @@ def firmness(solution: Solution, space: Space) -> tuple[Array, float]:
         return rows, math.inf
 
     shrink = 1.0
-    if problem.is_linear:  # Whether rows are dependent does not depend on the columns' units.
+    if isinstance(space, LinearSpace):  # Whether rows are dependent does not depend on the columns' units.
         X = take(space.rows, rows)
         if not is_sparse(X):
             size = np.ptp(X, axis=0)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svm_qp.kernels import Kernel
-from svm_qp.kernels.gram import EXTENDED, Arithmetic, Gram, arithmetic_for
+from svm_qp.kernels import Kernel, Linear, Polynomial
+from svm_qp.kernels.gram import EXTENDED, SMALL, Arithmetic, Gram, arithmetic_for
+from svm_qp.kernels.monomials import monomial_count, monomial_ulps, monomials
 from svm_qp.problem import Problem
 from svm_qp.support.arrays import (
     EPS,
@@ -75,14 +76,22 @@ class Space(ABC):
         The error covers every β′ with Σβ′ = 0 that differs from β by the relative amount `drift`.
         """
 
+    def repeats(self, rows: Array) -> Array:
+        """For each of these rows, a number that it shares with its exact copies only."""
+        return self.place[rows]
+
     @abstractmethod
     def lengths(self) -> Array:
         """‖φ(xᵢ)‖ for each row, from the origin that the scores are measured from."""
 
 
 class LinearSpace(Space):
-    def __init__(self, problem: Problem, arithmetic: Arithmetic):
-        rows = compact(problem.X)
+    """The features are at hand as columns, so w is a vector."""
+
+    feature_ulps = 0  # roundings in the features themselves
+
+    def __init__(self, X: Matrix, arithmetic: Arithmetic):
+        rows = compact(X)
         low, high = column_range(rows)
         # A column that lies far from zero is moved there. Numbers this close subtract exactly.
         self.origin = np.where(high - low < np.minimum(abs(low), abs(high)) / 64, low, 0.0)
@@ -93,7 +102,7 @@ class LinearSpace(Space):
         self.column_size = np.maximum(abs(low - self.origin), abs(high - self.origin))
         self.origin_length = float(np.linalg.norm(self.origin))
         self.terms = longest_row(rows) + 1
-        super().__init__(rows, problem.kernel, arithmetic)
+        super().__init__(rows, Linear(), arithmetic)
 
     @cached_property
     def place(self) -> Array:  # type: ignore[override]
@@ -104,11 +113,14 @@ class LinearSpace(Space):
 
     def evaluate(self, coefficients: Array, exact_rows: Array | None = None) -> Evaluation:
         w = coefficients
-        scores, error = self.rows @ w, self.terms * UNIT * (self.column_size @ abs(w))
+        scores, error = self.rows @ w, UNIT * (self._roundings(self.terms, self.column_size) @ abs(w))
         if exact_rows is not None:
             scores, error = scores.astype(np.longdouble), np.full(len(scores), error)
             for part, rows in self._extended(exact_rows):
-                scores[part], error[part] = rows @ w, self.terms * EXTENDED_UNIT * (abs(rows) @ abs(w))
+                scores[part], sizes = rows @ w, abs(rows) @ abs(w)
+                error[part] = EXTENDED_UNIT * (
+                    self.terms * sizes + self.feature_ulps * (sizes + abs(self.origin) @ abs(w))
+                )
         shifts = self.origin.astype(np.longdouble) * w
         constant = Bounded(shifts.sum(), np.count_nonzero(shifts) * EXTENDED_UNIT * float(abs(shifts).sum()))
         return Evaluation(Bounded(scores, error), constant, Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w)))
@@ -122,18 +134,38 @@ class LinearSpace(Space):
                 (rows.T @ beta[part], abs(rows).T @ abs(beta[part])) for part, rows in self._extended(beta.nonzero()[0])
             ]
             w, size = (np.sum(parts, axis=0) if parts else np.zeros((2, len(coefficients)))).astype(np.float64)
-            error = (terms * EXTENDED_UNIT + drift) * size + UNIT * abs(w)
+            error = EXTENDED_UNIT * self._roundings(terms, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
         else:
-            w, error = self.coefficients(beta), (terms * UNIT + drift) * abs(beta).sum() * self.column_size
+            w = self.coefficients(beta)
+            error = abs(beta).sum() * (UNIT * self._roundings(terms, self.column_size) + drift * self.column_size)
         norm = Bounded(w @ w, error @ (2 * abs(w) + error) + (len(w) + 1) * UNIT * (w @ w))
         return norm, float(np.linalg.norm(coefficients - w))
+
+    def repeats(self, rows: Array) -> Array:
+        return distinct_rows(take(self.rows, rows))[1]
 
     def lengths(self) -> Array:
         return np.sqrt(squared_norms(self.rows))
 
     def _extended(self, rows: Array) -> Any:
         parts = np.array_split(rows, 1 + len(rows) * self.terms // 500_000)
-        return ((part, take(self.rows, part).astype(np.longdouble)) for part in parts if len(part))
+        return ((part, self._extended_rows(part)) for part in parts if len(part))
+
+    def _extended_rows(self, rows: Array) -> Matrix:
+        return take(self.rows, rows).astype(np.longdouble)
+
+    def _roundings(self, terms: int, size: Array, weight: float = 1.0) -> Array:
+        """For each column, the error in units of one rounding, in a sum of terms of this total size."""
+        return terms * size + self.feature_ulps * (size + weight * abs(self.origin))
+
+
+class MonomialSpace(LinearSpace):
+    def __init__(self, X: Matrix, kernel: Polynomial, arithmetic: Arithmetic):
+        self.X, self.polynomial, self.feature_ulps = X, kernel, monomial_ulps(kernel)
+        super().__init__(monomials(kernel, X), arithmetic)
+
+    def _extended_rows(self, rows: Array) -> Matrix:
+        return monomials(self.polynomial, take(self.X, rows), np.longdouble) - self.origin
 
 
 class KernelSpace(Space):
@@ -214,5 +246,22 @@ class KernelSpace(Space):
 
 
 def space_of(problem: Problem, arithmetic: Arithmetic | None = None) -> Space:
-    kind = LinearSpace if problem.is_linear else KernelSpace
-    return kind(problem, arithmetic or arithmetic_for(problem.n))
+    arithmetic = arithmetic or arithmetic_for(problem.n)
+    if problem.is_linear:
+        return LinearSpace(problem.X, arithmetic)
+    if isinstance(problem.kernel, Polynomial) and prefers_monomials(problem):
+        return MonomialSpace(problem.X, problem.kernel, arithmetic)
+    return KernelSpace(problem, arithmetic)
+
+
+def prefers_monomials(problem: Problem) -> bool:
+    """Whether a polynomial kernel's features are few, or else affordable and needed for precision."""
+    kernel = problem.kernel
+    if not (isinstance(kernel, Polynomial) and kernel.always_valid and kernel.degree > 0):
+        return False
+    count = monomial_count(kernel, problem.X.shape[1])
+    if count * problem.n > 3e7:
+        return False
+    largest = (float(kernel.gamma) * squared_norms(problem.X).max() + kernel.coef0) ** kernel.degree
+    is_few = problem.n > SMALL and count <= min(problem.n / 8, 500)
+    return is_few or (count <= 10_000 and float(largest) * float(problem.penalties.max()) > 1e7)

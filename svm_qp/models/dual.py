@@ -26,7 +26,7 @@ class DualModel(Model):
         if problem.is_linear:  # ‖Σ αᵢyᵢxᵢ‖² is the same sum, without an n × n matrix
             squared_norm = cp.sum_squares(linear_rows(problem).T @ cp.multiply(y, alpha))
         else:
-            squared_norm = cp.quad_form(alpha, cp.psd_wrap(np.outer(y, y) * gram_matrix(problem)))
+            squared_norm = cp.quad_form(alpha, cp.psd_wrap(gram_matrix(problem) * np.outer(y, y)))
         objective = cp.Maximize(cp.sum(alpha) - squared_norm / 2)
         constraints = {
             "nonnegative": alpha >= 0,

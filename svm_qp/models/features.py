@@ -29,7 +29,7 @@ def gram_matrix(problem: Problem) -> Array:
     size, what = CVXPY_BYTES * problem.n**2, f"The whole CVXPY dual on {problem.n:,} rows"
     if problem.n > MAX_DUAL_ROWS:
         raise InvalidProblemError(
-            f"{what} needs about {size / 1e9:,.0f} GB of memory; the limit is {MAX_DUAL_ROWS:,} rows. {USE_SOLVE_DUAL}"
+            f"{what} needs about {size / 1e9:,.0f} GB; the limit is {MAX_DUAL_ROWS:,} rows. {USE_SOLVE_DUAL}"
         )
     require_memory(size, what, USE_SOLVE_DUAL)
     gram, rows = _gram(problem), np.arange(problem.n)

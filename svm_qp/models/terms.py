@@ -67,15 +67,18 @@ class Terms:
         return {name: _swapped(c, swaps) for name, c in self._constraints.items()}, _swapped(self._penalty, swaps)
 
     def measure(
-        self, w: Array, b: float, xi: Array, multipliers: Mapping[str, Array], objective: float
+        self, w: Array, b: float, xi: Array, multipliers: Mapping[str, Array], objective: float, w_unit: float
     ) -> tuple[float, float, dict[str, Price]]:
-        """The penalty plus the cost of any violation, the worst relative violation, and the prices."""
+        """The penalty plus the cost of any violation, the worst relative violation, and the prices.
+
+        `w_unit` is a change in w that moves a margin by about 1. It gives a scale to a constraint at w = 0.
+        """
         constraints, penalty = self.on(cp.Constant(w), cp.Constant(b), cp.Constant(xi))
         cost, worst, prices = float(penalty.value), 0.0, {}
         for name, constraint in constraints.items():
             value, violation = multipliers[name], np.abs(constraint.violation())
             sides = np.abs(np.concatenate([np.ravel(side.value) for side in constraint.args]))
-            size = max(sides[sides < np.inf].max(initial=0), min(1, abs(w).max() or 1))
+            size = max(sides[sides < np.inf].max(initial=0), min(1, max(abs(w).max(), w_unit)))
             cost += float(abs(value).max() * violation.sum())
             worst, trace = max(worst, float(violation.max() / size)), 1e-9 * objective / size
             if isinstance(constraint, Inequality):

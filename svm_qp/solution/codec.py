@@ -69,6 +69,10 @@ class Codec:
                 return "levels", *(value.get_level_values(level) for level in range(value.nlevels))
             case pd.CategoricalIndex():
                 return "categories", value.codes, value.categories, value.ordered, value.name
+            case pd.DatetimeIndex() | pd.TimedeltaIndex() if (
+                value.freq is not None and value.freqstr == value.inferred_freq
+            ):
+                return "regular", type(value)(value, freq=None), value.freqstr
             case pd.DatetimeIndex() if value.tz is not None:
                 return "zoned", value.tz_convert(None), str(value.tz)
             case pd.Index():
@@ -92,6 +96,7 @@ READERS: dict[str, Callable[..., Any]] = {
     "categories": lambda codes, values, ordered, name: pd.CategoricalIndex(
         pd.Categorical.from_codes(codes, values, ordered), name=name
     ),
+    "regular": lambda times, frequency: type(times)(times, freq=frequency),
     "zoned": lambda times, zone: times.tz_localize("UTC").tz_convert(zone),
     "index": lambda values, dtype, name: pd.Index(values, dtype=dtype, name=name, tupleize_cols=False),
 }

@@ -1,11 +1,14 @@
 """f(x) on new rows, from the support vectors alone."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import Arithmetic
+from svm_qp.kernels.monomials import monomials
 from svm_qp.support.arrays import Array, Matrix, compact, dense, distinct_rows, is_sparse, take
 
 BLOCK = 100_000  # new rows prepared at a time
@@ -42,6 +45,13 @@ class KernelExpansion:
             gram = self.kernel.gram(X, Z, self.arithmetic)
             scores = gram.times(np.arange(X.shape[0]), self.used, self.beta) + (gram.level * self.total + self.b)
         return finite(scores[place])
+
+
+def monomial_scores(kernel: Any, X: Matrix, w: Array, b: float) -> Array:
+    height = 1 + 200_000 // len(w)
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = [monomials(kernel, X[start : start + height]) @ w + b for start in range(0, X.shape[0], height)]
+    return finite(np.concatenate([[], *parts]))
 
 
 def finite(scores: Array) -> Array:

@@ -14,7 +14,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.gram import arithmetic_for
 from svm_qp.problem import Problem, inputs
 from svm_qp.solution import archive
-from svm_qp.solution.predictor import KernelExpansion, finite
+from svm_qp.solution.predictor import KernelExpansion, finite, monomial_scores
 from svm_qp.solution.prices import Prices
 from svm_qp.support.arrays import Array, freeze
 from svm_qp.support.report import Report, Table, listed
@@ -52,6 +52,7 @@ class Solution(Report):
     margins: Array  # yᵢ f(xᵢ)
     w: Array | None  # for the linear kernel
     beta: Array | None  # for the others: f(x) = Σ βᵢ k(xᵢ, x) + b, and β = αy unless the user added terms
+    monomial_w: Array | None  # w on a polynomial kernel's monomials, where β alone would lose digits
     b: float
     b_interval: tuple[float, float]
     w_norm: float
@@ -103,6 +104,8 @@ class Solution(Report):
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
         rows = inputs.read_new_rows(X, self.problem.columns, self.problem.X.shape[1])
+        if self.monomial_w is not None:
+            return monomial_scores(self.problem.kernel, rows, self.monomial_w, self.b)
         return self._expansion(rows) if self.w is None else finite(rows @ self.w + self.b)
 
     def predict(self, X: Any) -> Array:

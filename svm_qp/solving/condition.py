@@ -44,7 +44,7 @@ class Conditioned:
                 self.centre = _middle(rows)
                 rows = rows - self.centre
             if rows.shape[1] > rows.shape[0] and not keep_w:
-                rows, self.basis = _narrowed(rows)
+                rows, self.basis = narrowed(rows)
         rows = rows * np.sqrt(self.unit)
 
         weights, C = (original.weights, np.inf) if original.is_hard else (penalties / self.unit, 1.0)
@@ -71,7 +71,7 @@ def _middle(values: Array) -> Array:
     return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
 
 
-def _narrowed(rows: Matrix) -> tuple[Matrix, Matrix]:
+def narrowed(rows: Matrix) -> tuple[Matrix, Matrix]:
     """Fewer columns with the same inner products, and the matrix that takes their w back to all columns."""
     if is_sparse(rows):
         used = np.union1d(rows.indices, [0])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class ConstrainedSolve:
         self.problem = problem = search.problem
         if factor is not None:
             self.problem = Problem.trusted(factor.features, problem.y, problem.weights, C=problem.C)
-        self.space = search.space if isinstance(search.space, LinearSpace) else LinearSpace(self.problem, PLAIN)
+        self.space = LinearSpace(factor.features, PLAIN) if factor else cast(LinearSpace, search.space)
 
     def run(self) -> tuple[Solution, Outcome]:
         """The certified solution, and the model's outcome with w on the features."""
@@ -125,7 +126,8 @@ class ConstrainedSolve:
         for variable, value in outcome.extras.items():
             variable.save_value(value)
         scale = max(upper, 1e-12 * alpha.sum(), 1e-300) if upper < math.inf else 1.0
-        cost, violation, prices = terms.measure(w, textbook.b, xi, outcome.multipliers, scale)
+        w_unit = 1 / (self.space.column_size.max() or 1)
+        cost, violation, prices = terms.measure(w, textbook.b, xi, outcome.multipliers, scale, w_unit)
         near = reading._replace(xi=xi, margins=margins)
         lower = lagrangian_bound(
             terms,
@@ -160,7 +162,7 @@ class ConstrainedSolve:
             "readout": readout,
             "terms": self.texts,
         }
-        solution = as_solution(search.problem, alpha, coefficients, textbook._replace(certificate=certificate), **named)
+        solution = as_solution(search, alpha, coefficients, textbook._replace(certificate=certificate), **named)
         return replace(solution, mu=mu, xi=xi, prices=Prices(prices))
 
     def _require_feasible(self, pool: Pool) -> None:

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from svm_qp.certificate import KernelSpace
 from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels.gram import arithmetic_for
 from svm_qp.models.dual import DualModel
 from svm_qp.models.primal import PrimalModel
 from svm_qp.models.terms import Terms, checked_constraint, checked_penalty
@@ -56,7 +58,8 @@ class Primal(PrimalModel):
         if self._added or self._penalties:
             solver = read_solver(solver, "primal")
             texts = {name: str(term) for name, term in (self._added | self._penalties).items()}
-            with Search(problem, tol, max_time, progress) as search:
+            space = KernelSpace(problem, arithmetic_for(problem.n)) if self._factor else None
+            with Search(problem, tol, max_time, progress, space) as search:
                 terms, solver = Terms(self, self._added, self._penalties), solver.replace("auto", "CLARABEL")
                 solution, outcome = ConstrainedSolve(search, terms, texts, self._factor, solver).run()
             w, values, multipliers = outcome.reading.w, outcome.extras, outcome.multipliers

@@ -16,7 +16,7 @@ from svm_qp.problem import Problem
 from svm_qp.solution import Readout
 from svm_qp.solving.equations import anchored
 from svm_qp.solving.search import Point
-from svm_qp.support.arrays import Array, Matrix, dense, distinct_rows, is_sparse, smallest, take
+from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, smallest, take
 from svm_qp.support.memory import require_memory
 
 KEPT, DROPPED = -2, -1  # any other label is the number of a group
@@ -39,7 +39,7 @@ class Pool:
         y[self.slots] = original.y[self.members]
 
         shares = self.shares[len(kept) :]
-        if original.is_linear:
+        if isinstance(space, LinearSpace):
             rows = take(space.rows, self.kept)
             rows = stacked(rows, group_sums(space.rows, grouped, group, shares)) if len(grouped) else rows
             self.problem = Problem.trusted(rows, y, weights, C=original.C)
@@ -67,6 +67,11 @@ class Pool:
         labels[near] = KEPT
         return cls(original, space, labels)
 
+    def under_own_b(self, margins: Array, pooled_margins: Array) -> Array:
+        """Margins on all rows, moved to the b of the pooled solution, which its KKT conditions are about."""
+        y, row = self.original.y, np.argmin(abs(pooled_margins[: len(self.kept)] - 1))
+        return margins + y * y[self.kept[row]] * (pooled_margins[row] - margins[self.kept[row]])
+
     def split(self, point: Point, slack: float) -> Self | None:
         """A finer pool that separates the rows which break their KKT condition, or None if there are none."""
         original, labels, beyond = self.original, self.labels, point.margins - 1
@@ -86,7 +91,9 @@ class Pool:
 
         stays_out = ((labels < 0) & (beyond >= -slack) & ~is_kept & (point.alpha == 0)) | (original.weights == 0)
         labels = np.where(stays_out, DROPPED, 4 * (labels + 2) + 2 * (beyond < 0) + (original.y > 0))
+        close = smallest(np.where(is_kept | (original.weights == 0), np.inf, abs(beyond)), 20)
         labels[is_kept] = labels[wrong[smallest(abs(beyond[wrong]), budget)]] = KEPT
+        labels[close[original.weights[close] > 0]] = KEPT
         labels[labels >= 0] = _renumbered(labels[labels >= 0])
         return type(self)(original, self.space, labels)
 
@@ -146,18 +153,19 @@ def stacked(top: Matrix, bottom: Matrix) -> Matrix:
 def _nearest(problem: Problem, space: Space, distance: Array, free: int, most: int) -> Array:
     """The nearest rows: the free ones and a cushion, not counting repeats, and some of each class."""
     distance = np.where(problem.weights > 0, distance, np.inf)
-    near = smallest(distance, min(free + 200, 50 * most) + free // 4)
+    least = min(space.rows.shape[1], 200) if isinstance(space, LinearSpace) else 0
+    near = smallest(distance, min(free + least + 200, 50 * most) + free // 4)
     near = near[np.argsort(distance[near])]
     first, twin = _twins(space, near, problem.y)
     distinct_free = np.count_nonzero(first < free)
-    near = near[twin < min(distinct_free + distinct_free // 8 + 30, most)]
+    near = near[twin < min(max(distinct_free + distinct_free // 8, least) + 30, most)]
     by_class = [np.argmin(np.where(problem.y == sign, distance, np.inf)) for sign in (-1, 1)]
     return np.append(near[distance[near] < np.inf], by_class)
 
 
 def _twins(space: Space, rows: Array, y: Array) -> tuple[Array, Array]:
     """As `distinct_rows`, for rows that must also have the same label."""
-    place = distinct_rows(take(space.rows, rows))[1] if isinstance(space, LinearSpace) else space.place[rows]
+    place = space.repeats(rows)
     _, first, twin = np.unique(2 * place + (y[rows] > 0), return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[twin]

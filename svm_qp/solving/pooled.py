@@ -1,5 +1,8 @@
 """The loop at the centre: solve a pool, refine, certify on all rows, and split the pool if rows disagree."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from svm_qp.models.reading import Reading
@@ -32,6 +35,7 @@ def require_room(small: Problem) -> None:
 
 def solve_pooled(search: Search, pool: Pool, steps: list[str], solver: str, form: str | None = None) -> Pool:
     """Offer the pool's solution by a CVXPY solver, or by our interior-point method. Returns the last pool."""
+    certified_rounds = 0  # Once certified, a round or two more only tidies rows that barely disagree.
     for _ in range(MOST_ROUNDS):
         small, reading = pool.problem, None
         if small.is_hard:
@@ -46,7 +50,8 @@ def solve_pooled(search: Search, pool: Pool, steps: list[str], solver: str, form
         pooling = [f"pooled to {small.n:,} rows"] if steps and "guess" in steps[0] else []
         route = ", ".join([*steps, *pooling, f"{form} model" if form else "solved without CVXPY"])
         finer = _offer(search, pool, raw, reading, solver, route, form)
-        if finer is None or search.expired:
+        certified_rounds += search.certified
+        if finer is None or search.expired or certified_rounds > 2:
             break
         pool = finer
     return pool
@@ -64,25 +69,32 @@ def _solve_model(search: Search, pool: Pool, solver: str, form: str) -> Reading 
     return conditioned.restore(model.read()) if solvers.run(model.cvxpy, solver, search.seconds_left) else None
 
 
+def _refinements(small: Problem, raw: Point, tol: float) -> Iterator[tuple[Point, bool]]:
+    """Ever more cautious versions of a raw point, and whether each can be trusted to solve the small problem."""
+    equations = equations_of(small)
+    point, settled = refine(equations, small.y, small.penalties, raw, min(LIFT, tol / 8))
+    yield point, settled
+    if settled:  # A large C magnifies any rounding that leaves a free row inside its margin.
+        yield refine(equations, small.y, small.penalties, point, tol / 8)
+    w = None if raw.w is None else raw.w * (1 + tol / 8)
+    if w is not None:
+        yield Point(point.alpha, raw.margins, w), False
+    yield Point(snapped(raw, small.penalties), raw.margins, w), False
+    yield Point(raw.alpha, raw.margins, w), True
+
+
 def _offer(
     search: Search, pool: Pool, raw: Point, reading: Reading | None, solver: str, route: str, form: str | None
 ) -> Pool | None:
-    """Offer ever more cautious refinements of a raw point. Returns a finer pool if this one is too coarse."""
-    small, equations = pool.problem, equations_of(pool.problem)
-    point = refine(equations, small.y, small.penalties, raw, min(LIFT, search.tol / 8))
-    for attempt in range(4):
-        if attempt == 1:  # A large C magnifies any rounding that leaves a free row inside its margin.
-            point = refine(equations, small.y, small.penalties, point, lift=search.tol / 8)
-        elif attempt > 1:
-            alpha = snapped(raw, small.penalties) if attempt == 2 else raw.alpha
-            point = Point(alpha, raw.margins, None if raw.w is None else raw.w * (1 + search.tol / 8))
-        read = None if reading is None else lambda margins: pool.readout(reading, margins)
+    """Certify the pool's solution on all rows. Returns a finer pool if this one is too coarse."""
+    read = None if reading is None else partial(pool.readout, reading)
+    for point, settled in _refinements(pool.problem, raw, search.tol):
         solution = search.offer(point._replace(alpha=pool.expand(point.alpha)), solver, route, form, read)
-        slack = 1e-6 if solution.certificate.holds else SETTLED
-        if np.isfinite(solution.margins).all() and (
-            finer := pool.split(Point(solution.alpha, solution.margins), slack)
-        ):
-            return finer
-        if search.over:
+        holds = solution.certificate.holds
+        if settled and np.isfinite(solution.margins).all():
+            margins = pool.under_own_b(solution.margins, point.margins)
+            if finer := pool.split(Point(solution.alpha, margins), 1e-6 if holds else SETTLED):
+                return finer
+        if holds or search.expired:
             break
     return None

@@ -24,15 +24,15 @@ def refine(
     point: Point,
     lift: float = LIFT,
     total: float = 0.0,
-    pivots: int = 40,
-) -> Point:
-    """A few steps of an active-set method on β = αy, whose sum is held at `total`."""
+) -> tuple[Point, bool]:
+    """Steps of an active-set method on β = αy, whose sum is held at `total`. Also says whether they settled."""
     low, high = np.minimum(y * penalties, 0), np.maximum(y * penalties, 0)
     beta = y * snapped(point, penalties)
     w = np.zeros(equations.width) if point.w is None else point.w.copy()
     free, aim, b = (low < beta) & (beta < high), y * (1 + lift), 0.0
 
-    for _ in range(pivots):
+    settled = False
+    for _ in range(int(np.clip(2e9 / (1 + free.sum()) ** 3, 12, 100))):
         if not free.any():  # one row has to fix b, and to take up any imbalance
             w += equations.drift(beta, w)
             wish = aim - equations.scores(beta, w)
@@ -67,7 +67,8 @@ def refine(
             continue
         wish = aim - equations.scores(beta, w) - b
         violation = np.where(free, 0, np.where(beta == low, wish, -wish))
-        if not violation.max() > lift / 2 + 1e-12:
+        if not violation.max() > lift / 2 + max(1e-12, 4 * abs(wish[rows]).max()):
+            settled = abs(wish[rows]).max() < 1e-5
             break
         free |= violation > violation.max() / 4
 
@@ -75,4 +76,4 @@ def refine(
     crumbs = 1e-13 * np.minimum(penalties, alpha.max())
     crumbs *= crumbs * equations.scale < 1e-12 + 1e300 * equations.width  # a crumb on a long row still moves f
     alpha = np.where(alpha <= crumbs, 0, np.where(penalties - alpha <= crumbs, penalties, alpha))
-    return Point(alpha, y * (equations.scores(beta, w) + b), w if equations.width else None)
+    return Point(alpha, y * (equations.scores(beta, w) + b), w if equations.width else None), settled

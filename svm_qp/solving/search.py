@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from svm_qp.certificate import Assessment, Space, assess, space_of
+from svm_qp.certificate import Assessment, LinearSpace, Space, assess, space_of
 from svm_qp.errors import InvalidProblemError, NotCertifiedError
 from svm_qp.problem import Problem, inputs
 from svm_qp.solution import Readout, Solution
@@ -108,7 +108,7 @@ class Search:
         assessment = assess(problem, self.space, alpha, coefficients, None, self.tol)
         readout = read(assessment.margins) if read else None
         named = {"solver": solver, "route": route, "form": form, "readout": readout}
-        return self.keep(as_solution(problem, alpha, coefficients, assessment, **named))
+        return self.keep(as_solution(self, alpha, coefficients, assessment, **named))
 
     def keep(self, solution: Solution) -> Solution:
         gap = solution.certificate.relative_gap
@@ -149,7 +149,8 @@ class Search:
         return "The solver stalled. Standardize the columns, lower C, or allow a larger tol."
 
 
-def as_solution(problem: Problem, alpha: Array, coefficients: Array, assessment: Assessment, **named: Any) -> Solution:
+def as_solution(search: Search, alpha: Array, coefficients: Array, assessment: Assessment, **named: Any) -> Solution:
+    problem, has_w = search.problem, isinstance(search.space, LinearSpace)
     shortfall, mu = 1 - assessment.margins, problem.penalties - alpha
     low, high = assessment.b_interval
     is_pinned = high - low <= 1e-9 or ((alpha > 0) & (mu > 0)).any()  # by a free support vector
@@ -160,7 +161,8 @@ def as_solution(problem: Problem, alpha: Array, coefficients: Array, assessment:
         xi=np.where(shortfall > 1e-10, shortfall, 0.0),
         margins=assessment.margins,
         w=coefficients if problem.is_linear else None,
-        beta=None if problem.is_linear else coefficients,
+        beta=None if problem.is_linear else alpha * problem.y if has_w else coefficients,
+        monomial_w=coefficients if has_w and not problem.is_linear else None,
         b=assessment.b,
         b_interval=(assessment.b, assessment.b) if is_pinned else (low, high),
         w_norm=math.sqrt(max(assessment.squared_norm, 0)),

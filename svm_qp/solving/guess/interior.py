@@ -8,22 +8,38 @@ from collections.abc import Callable
 import numpy as np
 
 from svm_qp.problem import Problem
-from svm_qp.solving.equations import equations_of
+from svm_qp.solving.condition import narrowed
+from svm_qp.solving.equations import Equations, equations_of
 from svm_qp.solving.search import Point
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import Array, is_sparse
 
 
 def interior_point(problem: Problem, expired: Callable[[], bool]) -> Point:
-    equations, y, n = equations_of(problem), problem.y, problem.n
-    # Starting above the answer is safe, and rounding sets how far above it can be.
-    start = (1e20 if equations.width else 1e12) / (equations.scale or 1e-100)
+    if problem.is_linear and not is_sparse(problem.X) and problem.X.shape[1] > problem.n:
+        rows, basis = narrowed(problem.X)
+        point = interior_point(Problem.trusted(rows, problem.y, problem.weights, C=problem.C), expired)
+        return point._replace(w=basis @ point.w)
+
+    # Starting above the answer is safest, until the rounding in so large an α misleads the first steps.
+    equations = equations_of(problem)
+    for height in (1e20, 1e10) if equations.width else (1e12, 1e6):
+        point, converged = _follow_path(problem, equations, height / (equations.scale or 1e-100), expired)
+        if converged or expired():
+            break
+    return point
+
+
+def _follow_path(
+    problem: Problem, equations: Equations, start: float, expired: Callable[[], bool]
+) -> tuple[Point, bool]:
+    y, n = problem.y, problem.n
     penalties = np.minimum(problem.penalties, 1e12 * start)
     first = np.minimum(np.minimum(penalties / 2, start), 2 * np.median(penalties))
     state = np.array([first, penalties - first, np.ones(n), first / (penalties - first)])  # α, μ, s, ξ
     w, b, everyone = np.zeros(equations.width), 0.0, np.arange(n)
 
     stalls = 0
-    for _ in range(150):
+    for _ in range(100):
         alpha, mu, surplus, xi = state
         products = state[:2] * state[2:]
         if products.sum() < 1e-13 * alpha.sum() or stalls > 5 or expired():
@@ -55,4 +71,5 @@ def interior_point(problem: Problem, expired: Callable[[], bool]) -> Point:
         b += length * trust @ (residual - diagonal * beta_move - equations.change(beta_move, w_move)) / trust.sum()
         w += length * w_move
         state = state + length * move
-    return Point(state[0], 1 + state[2] - state[3], w if equations.width else None)
+    converged = products.sum() < 1e-9 * alpha.sum() and state[0].max() < 1e6 * start
+    return Point(state[0], 1 + state[2] - state[3], w if equations.width else None), bool(converged)

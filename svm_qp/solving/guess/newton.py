@@ -45,7 +45,7 @@ class Newton:
         # Past this, C no longer changes which rows are near the margin, but it still costs digits.
         spread = space.column_size[space.column_size > 0].min(initial=np.inf)
         typical = problem.weights.mean()
-        self.all = Rows(space.rows, problem.y, min(problem.C, 1e7 / typical / min(spread**2, 1e200)) * problem.weights)
+        self.all = Rows(space.rows, problem.y, min(problem.C, 1e5 / typical / min(spread**2, 1e200)) * problem.weights)
         self.v = np.zeros(space.rows.shape[1] + 1)
         self.extra: float | None = 0.0 if minimizer is unconstrained else None  # None until v is feasible
 
@@ -53,10 +53,11 @@ class Newton:
         """Narrow the band until it holds `enough` rows, or stops losing any."""
         (n, d), width = self.all.X.shape, 2.0
         sample, shuffled = 1000 + 8 * d, np.random.default_rng(0)
+        warm = start is not None and start.w is not None
         if start is not None and start.w is not None:
             self.v, width = np.append(start.w, 0), 0.125
             self.v[-1] = np.mean(best_intercepts(self.search.problem, self.all.y - self.all.X @ start.w))
-        while 2 * sample < n and start is None:  # A wide band is noisy anyway, so a sample serves.
+        while 2 * sample < n and not warm:  # A wide band is noisy anyway, so a sample serves.
             self._minimize(self._sample(sample, shuffled), width, width)
             sample, width = 4 * sample, max(width / 2, 0.25)
 

@@ -140,7 +140,7 @@ class SMO:
         equations = GramEquations(K, y - self.wish[rows] - K @ beta)
         start, lift = Point(abs(beta), np.ones(len(rows))), tol / 8 if attempt else min(LIFT, tol / 8)
         rest = self.beta.sum() - beta.sum()
-        self.beta[rows] = y * refine(equations, y, self.caps[rows], start, lift, total=-rest).alpha
+        self.beta[rows] = y * refine(equations, y, self.caps[rows], start, lift, total=-rest)[0].alpha
 
     def _refresh(self, rows: Array) -> None:
         support = np.flatnonzero(self.beta)
