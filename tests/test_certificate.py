@@ -1,0 +1,86 @@
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import svm_qp as sq
+from tests.conftest import clouds
+from tests.exact import exact_bounds
+
+numbers = st.floats(-1e200, 1e200) | st.floats(-3, 3)
+
+
+@given(arrays(float, 8, elements=numbers), arrays(float, 3, elements=numbers), numbers, st.sampled_from([0.1, np.inf]))
+def test_weak_duality_for_any_numbers(alpha, w, b, C):
+    problem = sq.Problem(*clouds(8, shift=2), C)
+    optimum, certificate = sq.solve_dual(problem).certificate, sq.certify(problem, alpha=alpha, b=b, w=w)
+    assert certificate.primal >= optimum.dual and certificate.dual <= optimum.primal
+    kernelized = sq.certify(sq.Problem(*clouds(8), C, sq.RBF(1)), alpha=alpha, b=b)
+    assert kernelized.primal >= kernelized.dual
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bounds_enclose_those_of_rational_arithmetic(seed):
+    """At the optimum, where a bound with no allowance for rounding would be on the wrong side half the time."""
+    random = np.random.default_rng(seed)
+    X, y = clouds(12, seed=seed, shift=3 * (seed % 2))
+    X = X * 10.0 ** random.integers(-3, 5, 3) + [0, 0, 10.0 ** random.integers(0, 9)]
+    problem = sq.Problem(X, y, 10.0 ** random.integers(-6, 10))
+    solution = sq.solve_primal(problem)
+    primal, dual = exact_bounds(problem, solution.alpha, solution.b, solution.w)
+    again = sq.certify(problem, alpha=solution.alpha, b=solution.b, w=solution.w)
+    for certificate in (solution.certificate, again):
+        assert Fraction(certificate.dual) <= dual <= primal <= Fraction(certificate.primal) and certificate.holds
+
+
+@pytest.mark.parametrize("C", [1e-3, 1, 1e5, 1e7])
+@pytest.mark.parametrize("kernel", [sq.Polynomial(2, 0.3, 1), sq.RBF(0.2), sq.RBF(1e-6), sq.Laplacian(0.1)], ids=repr)
+def test_kernel_bounds_enclose_the_exact_ones(kernel, C):
+    s = sq.solve_dual(sq.Problem(*clouds(25, 2), C, kernel))
+    number = Fraction if isinstance(kernel, sq.Polynomial) and s.monomial_w is None else Decimal
+    primal, dual = exact_bounds(s.problem, s.alpha, s.b, None, s.beta, s.monomial_w, number)
+    assert number(s.certificate.dual) <= dual and primal <= number(s.certificate.primal)
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda s: {"alpha": s.alpha * 1.05},
+        lambda s: {"alpha": s.alpha - (s.alpha == 0)},
+        lambda s: {"b": s.b + 0.02},
+        lambda s: {"w": s.w * 1.02},
+        lambda s: {"w": s.w / 2, "b": s.b / 2},
+    ],
+)
+def test_spoiled_numbers_fail(spoil, C):
+    solution = sq.solve_primal(sq.Problem(*clouds(shift=0.6 if C == 1 else 2), C))
+    own = {"alpha": solution.alpha, "b": solution.b, "w": solution.w}
+    assert sq.certify(solution.problem, **own).holds
+    spoiled = sq.certify(solution.problem, **own | spoil(solution))
+    assert spoiled.relative_gap > 1e-5 and "NOT proved" in str(spoiled)
+
+
+@pytest.mark.parametrize("kernel", [sq.Linear(), sq.RBF(0.5)], ids=repr)
+def test_alpha_alone_is_enough(kernel):
+    solution = sq.solve_dual(sq.Problem(*clouds(), kernel=kernel))
+    assert sq.certify(solution.problem, alpha=solution.alpha).relative_gap < 1e-9
+
+
+def test_a_gap_below_rounding_is_not_claimed():
+    with pytest.raises(sq.NotCertifiedError, match=r"[Rr]ounding") as caught:
+        sq.solve_dual(sq.Problem(*clouds()), tol=1e-17)
+    assert caught.value.solution.certificate.limited_by_rounding
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [{"alpha": [1, 2]}, {"alpha": [np.nan] * 60}, {"alpha": [0] * 60, "w": [1]}, {"alpha": [0] * 60, "b": np.inf}],
+)
+def test_malformed_numbers_are_refused(numbers):
+    with pytest.raises(sq.InvalidProblemError):
+        sq.certify(sq.Problem(*clouds()), **numbers)

@@ -1,0 +1,133 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+
+import svm_qp as sq
+from tests.conftest import clouds
+
+
+def group(model):
+    member = np.asarray(model.problem.X[:, 1] > np.median(model.problem.X[:, 1]), dtype=float)
+    return (member - member.mean()) / len(member)
+
+
+# Each takes the model and a loosening t.
+CONSTRAINTS = {
+    "budget": lambda m, t: cp.norm1(m.w) <= 0.8 + t,
+    "ball": lambda m, t: cp.norm2(m.w) <= 0.5 + t,
+    "floor": lambda m, t: m.w[0] >= 2 - t,
+    "equal": lambda m, t: m.w[0] - m.w[1] == 1 + t,
+    "intercept": lambda m, t: m.b == -1 + t,
+    "fair": lambda m, t: cp.abs(group(m) @ m.scores) <= 0.05 + t,
+    "mean score": lambda m, t: cp.mean(m.scores) >= 0.5 - t,
+    "class error": lambda m, t: cp.mean(m.xi[m.problem.y > 0]) <= 0.1 + t,
+}
+
+
+def test_the_known_values_on_breast_cancer(cancer):
+    model = sq.Primal(sq.Problem(*cancer))
+    budget = model.subject_to(budget=cp.norm1(model.w) <= 3, loose=model.b <= 50).solve()
+    assert budget.objective == approx(57.704, abs=1e-3) and budget.prices["budget"] == approx(15.42, abs=1e-2)
+    assert budget.prices.binds == {"budget": True, "loose": False} and budget.prices["loose"] == 0
+    assert "15.42 per unit" in budget.prices.explain("budget")
+    assert model.subject_to(signs=model.w >= 0).solve().objective == approx(36.467, abs=1e-3)
+    assert model.solve().objective == approx(26.525, abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [100, 2500])
+@pytest.mark.parametrize("name", CONSTRAINTS)
+def test_optimum_and_price_match_plain_cvxpy_and_finite_differences(name, n):
+    X, y = clouds(n, 4)
+    model = sq.Primal(sq.Problem(X + np.array([0, 0, 0, 900]), y, 3, sample_weight=np.arange(n) % 3))
+    tighter, here, looser = (model.subject_to(mine=CONSTRAINTS[name](model, t)) for t in (-1e-4, 0, 1e-4))
+    solution = here.solve()
+    assert here.constraints["mine"].value(1e-7) and solution.decision_function(model.problem.X) == approx(
+        model.scores.value
+    )
+    assert ("pooled" in solution.route) == (n > 500 and name != "class error")
+    plain = here.cvxpy.solve(solver="CLARABEL", tol_feas=1e-11, tol_gap_rel=1e-11)
+    assert solution.objective == approx(plain, rel=1e-6) and solution.certificate.dual <= plain * (1 + 1e-8)
+    slope = (tighter.solve().objective - looser.solve().objective) / 2e-4
+    assert solution.prices["mine"] == approx(slope, rel=2e-2) and solution.prices.binds["mine"]
+
+
+@pytest.mark.parametrize("n", [100, 2500])
+def test_penalties_parameters_and_extra_variables(n, solver):
+    model, bound, strength = sq.Primal(sq.Problem(*clouds(n, 5))), cp.Variable(5), cp.Parameter(nonneg=True, value=9)
+    direct = model.penalize(lasso=strength * cp.norm1(model.w)).solve(solver)
+    lifted = (
+        model.subject_to(up=model.w <= bound, down=-bound <= model.w).penalize(cost=9 * cp.sum(bound)).solve(solver)
+    )
+    assert direct.objective == approx(lifted.objective, rel=2e-6) and bound.value == approx(abs(direct.w), abs=1e-4)
+    assert direct.objective == approx(direct.w @ direct.w / 2 + direct.xi.sum() + 9 * abs(direct.w).sum())
+
+
+@pytest.mark.parametrize(
+    ("scale", "C", "shift"), [(1e4, 1, 0.6), (1e-4, 1e6, 0.6), (1, 1e8, 3), (1, np.inf, 3), (1, 1e-6, 1)]
+)
+def test_terms_are_in_the_users_units(scale, C, shift):
+    X, y = clouds(shift=shift)
+    model = sq.Primal(sq.Problem(scale * X, y, C))
+    solution = model.subject_to(first=model.w[0] <= 0).solve()
+    assert solution.objective == approx(sq.solve_primal(sq.Problem(scale * X[:, 1:], y, C)).objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("name", ["intercept", "fair", "class error"])
+def test_kernels_take_terms_on_scores_b_and_xi(name):
+    X, y = clouds(80)
+    model = sq.Primal(sq.Problem(X, y, kernel=sq.RBF(0.5)))
+    constrained = model.subject_to(mine=CONSTRAINTS[name](model, 0))
+    solution = constrained.solve()
+    assert solution.decision_function(X) == approx(model.scores.value, abs=1e-7)
+    assert solution.objective == approx(constrained.cvxpy.solve(solver="CLARABEL"), rel=1e-6)
+    with pytest.raises(sq.InvalidProblemError, match="feature space"):
+        _ = model.w
+
+
+@pytest.mark.parametrize("n", [60, 2000])
+def test_conflicts_are_named(n):
+    model = sq.Primal(sq.Problem(*clouds(n)))
+    with pytest.raises(sq.InfeasibleError, match="'floor' and 'budget'") as caught:
+        model.subject_to(floor=model.w >= 1, bystander=model.b <= 3, budget=cp.norm1(model.w) <= 2).solve()
+    assert caught.value.names == ("floor", "budget")
+    hard = sq.Primal(sq.Problem(*clouds(n, shift=3), np.inf))
+    with pytest.raises(sq.InfeasibleError, match="'backwards' and the hard margin"):
+        hard.subject_to(backwards=hard.w <= 0).solve()
+
+
+def test_bad_terms_are_refused_by_name():
+    model, other = (sq.Primal(sq.Problem(*clouds())) for _ in range(2))
+    for term in (cp.norm2(model.w) >= 1, True, other.w >= 0, model.b == cp.Variable(integer=True)):
+        with pytest.raises(sq.InvalidProblemError, match="'mine'"):
+            model.subject_to(mine=term)
+    for term in (-cp.norm1(model.w), model.w, 3):
+        with pytest.raises(sq.InvalidProblemError, match="'mine'"):
+            model.penalize(mine=term)
+    with pytest.raises(sq.InvalidProblemError, match="already has"):
+        model.subject_to(margin=model.w >= 0)
+    with pytest.raises(sq.NotCertifiedError, match="bounded below"):
+        model.penalize(runaway=1000 * model.b).solve()
+
+
+def test_no_textbook_identity_is_applied():
+    model = sq.Primal(sq.Problem(*clouds()))
+    solution = model.subject_to(flipped=model.w[0] <= -1).solve()
+    assert "stationarity" not in solution.certificate.residuals
+    with pytest.raises(sq.InvalidProblemError, match="does not hold"):
+        sq.compare(solution, sq.solve_dual(model.problem))
+
+
+def test_a_wrong_answer_is_not_certified(monkeypatch):
+    from svm_qp.solving import constrained
+
+    honest = constrained.solve_with_terms
+
+    def spoiled(*arguments):
+        outcome = honest(*arguments)
+        return outcome._replace(reading=outcome.reading._replace(w=0.9 * outcome.reading.w))
+
+    monkeypatch.setattr(constrained, "solve_with_terms", spoiled)
+    model = sq.Primal(sq.Problem(*clouds()))
+    with pytest.raises(sq.NotCertifiedError):
+        model.subject_to(signs=model.w >= 0).solve()
