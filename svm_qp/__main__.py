@@ -31,7 +31,7 @@ def picture() -> Figure:
     """The two remedies for data that no line separates. A bare Figure needs no display."""
     figure = Figure(figsize=(10.6, 4.7), layout="constrained")
     slack, kernel = figure.subplots(1, 2)
-    X, y = sq.datasets.overlapping(40, seed=2)
+    X, y = sq.datasets.overlapping(20)
     sq.plot.boundary(sq.solve_primal(sq.Problem(X, y, C=1.0)), slack)
     X, y = sq.datasets.moons(noise=0.2)
     sq.plot.boundary(sq.solve_dual(sq.Problem(X, y, C=10.0, kernel=sq.RBF(gamma=1.0))), kernel)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.solution import Solution
@@ -48,5 +49,6 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Arra
     from matplotlib import pyplot  # not at the top, so that drawing on your own Figure needs no backend
 
     rows = -(-count // columns)
-    figure = pyplot.figure(figsize=(size[0] * columns, size[1] * rows), layout="compressed")
+    layout = ConstrainedLayoutEngine(compress=True, h_pad=0.08)
+    figure = pyplot.figure(figsize=(size[0] * columns, size[1] * rows), layout=layout)
     return np.array([figure.add_subplot(rows, columns, place + 1) for place in range(count)])

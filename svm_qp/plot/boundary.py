@@ -77,7 +77,7 @@ def draw_boundary(solution: Solution, ax: Axes) -> tuple[list[Entry], str]:
     deviations = np.where(problem.weights > 0, deviations, len(FILLS))
     drawn = sample(problem.y * (1 + 2 * deviations + (solution.alpha > 0)))
 
-    low, high = _frame(ax, X)
+    low, high = _frame(ax, X[drawn.rows])
     lines = _draw_function(solution, ax, low, high) + _draw_slacks(solution, ax, X, drawn)
     marks = _draw_rows(solution, ax, X, deviations, drawn)
 

@@ -25,7 +25,7 @@ def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = No
     titles = [str(key) for key in solutions] if isinstance(solutions, Mapping) else _titles(found)
     columns = 2 if len(found) == 4 else min(len(found), 3)
     rows, width = -(-len(found) // columns), PANEL_WIDTHS[columns]
-    axes = panels(ax, len(found), columns, (width, 0.75 * width + 0.4 + 0.7 * legend / rows))
+    axes = panels(ax, len(found), columns, (width, 0.75 * width + 0.55 + 0.7 * legend / rows))
 
     handles: dict[str, Artist] = {}
     notes = set()

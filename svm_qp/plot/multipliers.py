@@ -12,7 +12,8 @@ from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, Entry, class
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
-MOST_NAMED_BARS = 40
+MOST_NAMED_BARS = 30
+MOST_SEPARATE_BARS = 80
 MOST_BARS = 400
 
 
@@ -39,7 +40,7 @@ def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
         ax.stairs(means(problem.penalties), edges, baseline=None, color=INK, linewidth=1.2, zorder=3, gid="C")
         entries += [(Patch(color=PALE), "μ"), (Line2D([], [], color=INK), _cap_name(solution))]
 
-    if len(rows) <= 2 * MOST_NAMED_BARS:
+    if len(rows) <= MOST_SEPARATE_BARS:
         ax.vlines(edges, 0, 1, transform=ax.get_xaxis_transform(), color="white", linewidth=1)
     extra_lines = _label_bars(solution, ax, rows)
     ax.set(xlim=(0, len(rows)), ylabel="multiplier")
@@ -100,7 +101,7 @@ def _rows_by_margin(solution: Solution) -> tuple[Array, list[str]]:
     # Rounding makes the rows on the margin tie, so that they fall in order of α.
     rows = rows[np.lexsort((-solution.alpha[rows], solution.margins[rows].round(5)))]
     # A few support vectors would be invisible among thousands of rows with α = 0.
-    kept = max(2 * MOST_NAMED_BARS, 2 * int(np.flatnonzero(solution.alpha[rows] > 0).max(initial=0) + 1))
+    kept = max(MOST_SEPARATE_BARS, 2 * int(np.flatnonzero(solution.alpha[rows] > 0).max(initial=0) + 1))
     if kept < len(rows):
         notes.append(f"further rows, all with α = 0, not drawn: {len(rows) - kept:,}")
     return rows[:kept], notes
