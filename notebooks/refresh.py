@@ -23,10 +23,12 @@ def execute(notebook: nbformat.NotebookNode, skip: str = "skip-execution") -> No
             config=Config(KernelManager=channel),
             resources={"metadata": {"path": scratch}},
             skip_cells_with_tag=skip,
-            timeout=300,
+            timeout=120,
             record_timing=False,
             coalesce_streams=True,
         )
+        # nbclient's stand-in for an Output widget fails at random. Without it, a widget's output goes to its cell.
+        client.comm_open_handlers = {}
         client.execute()
 
 

@@ -5,7 +5,6 @@ printed. The code in a folded answer is run too. Any other number outside a form
 """
 
 import re
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -16,7 +15,7 @@ from notebooks.refresh import FOLDER, NOTEBOOKS, execute
 NUMBER = r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?"
 ANSWER_CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 NOT_PROSE = re.compile(r"```.*?```|`.*?`|\$\$.*?\$\$|\$.*?\$|\]\(.*?\)|example \d\.\d", re.DOTALL)
-# A widget shows an error instead of raising it, so call its function directly, at every end of its sliders.
+# There is no browser to drag the sliders, so call their function at every combination of their ends.
 MOVE_SLIDERS = """
 from itertools import product
 
@@ -99,7 +98,7 @@ def test_has_the_parts_of_a_lesson_and_its_links_lead_somewhere(path):
 
 
 def test_six_small_notebooks_are_listed_in_their_readme():
-    readme = Path(FOLDER, "README.md").read_text(encoding="utf-8")
+    readme = (FOLDER / "README.md").read_text(encoding="utf-8")
     assert len(NOTEBOOKS) == 6
     assert all(path.name in readme for path in NOTEBOOKS)
     assert sum(path.stat().st_size for path in NOTEBOOKS) < 3_000_000
