@@ -11,6 +11,7 @@ from traitlets.config import Config
 
 FOLDER = Path(__file__).resolve().parent
 NOTEBOOKS = sorted(FOLDER.glob("[0-9]*.ipynb"))
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def execute(notebook: nbformat.NotebookNode, skip: str = "skip-execution") -> None:
@@ -30,6 +31,10 @@ def execute(notebook: nbformat.NotebookNode, skip: str = "skip-execution") -> No
         # nbclient's stand-in for an Output widget fails at random. Without it, a widget's output goes to its cell.
         client.comm_open_handlers = {}
         client.execute()
+    # A stored widget has no kernel behind it, and would open as an error. A slow solve's progress bar is one too.
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
 
 
 def refresh(path: Path) -> None:
@@ -37,7 +42,6 @@ def refresh(path: Path) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
-    # A stored widget has no kernel behind it, and would open as an error message.
     execute(notebook, skip="sliders")
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
