@@ -4,47 +4,55 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.polynomial import Chebyshev, Polynomial
 
 from svm_qp.support.arrays import Array
 
 # Fused multiply-adds only: reordering the sums would undo the range reduction in the exponentials.
 loop = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 
-TAYLOR64 = tuple(1 / math.factorial(k) for k in range(13))
-TAYLOR32 = tuple(np.float32(c) for c in TAYLOR64[:7])
+LOG2_E = 1 / math.log(2)
+
+
+def _power_series(degree: int) -> Array:
+    """The coefficients of a polynomial that is nearly the closest to 2ʳ on [−½, ½]."""
+    taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(20)])
+    return taylor.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree + 1).convert(kind=Polynomial).coef
+
+
+SERIES64, SERIES32 = tuple(_power_series(10)), tuple(_power_series(5).astype(np.float32))
 
 
 @loop
 def exp64(tile: Array, scale: float, down: Array, across: Array) -> Array:
-    """exp(x) = 2ᵏ·exp(r) with |r| ≤ ½ ln 2. Adding 1.5·2⁵² rounds k and leaves it in the low bits."""
-    c = TAYLOR64
+    """2ˣ = 2ᵏ·2ʳ with |r| ≤ ½. Adding 1.5·2⁵² rounds x to k, whose bits are then added to the exponent's."""
+    c, scale, across = SERIES64, scale * LOG2_E, across * LOG2_E
     for i in range(tile.shape[0]):
-        row, shift = tile[i], down[i]
+        row, shift = tile[i], down[i] * LOG2_E
         for j in range(len(row)):
-            x = max(scale * row[j] + shift + across[j], -600.0)
-            rounded = x * 1.4426950408889634 + 6755399441055744.0
-            k = rounded - 6755399441055744.0
-            r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+            x = max(scale * row[j] + shift + across[j], -900.0)
+            k = x + 6755399441055744.0
+            r = x - (k - 6755399441055744.0)
             s = r * r
-            even = c[0] + s * (c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * (c[10] + s * c[12])))))
-            odd = c[1] + s * (c[3] + s * (c[5] + s * (c[7] + s * (c[9] + s * c[11]))))
-            power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
-            row[j] = (even + r * odd) * power
+            high = c[4] + r * c[5] + s * (c[6] + r * c[7] + s * (c[8] + r * c[9] + s * c[10]))
+            power = np.float64(c[0] + r * c[1] + s * (c[2] + r * c[3] + s * high))
+            row[j] = np.int64(power.view(np.int64) + (np.float64(k).view(np.int64) << 52)).view(np.float64)
     return tile
 
 
 @loop
 def exp32(tile: Array, scale: float, down: Array, across: Array) -> Array:
     """The same in float32, where half the terms are enough."""
-    c, factor = TAYLOR32, np.float32(scale)
+    c, factor, across = SERIES32, np.float32(scale * LOG2_E), across * np.float32(LOG2_E)
     for i in range(tile.shape[0]):
-        row, shift = tile[i], down[i]
+        row, shift = tile[i], np.float32(down[i] * LOG2_E)
         for j in range(len(row)):
-            x = max(factor * row[j] + shift + across[j], np.float32(-40))
-            rounded = x * np.float32(1.442695) + np.float32(12582912)
-            r = x - (rounded - np.float32(12582912)) * np.float32(0.6931472)
-            series = c[0] + r * (c[1] + r * (c[2] + r * (c[3] + r * (c[4] + r * (c[5] + r * c[6])))))
-            row[j] = series * np.int32((np.float32(rounded).view(np.int32) + 127) << 23).view(np.float32)
+            x = max(factor * row[j] + shift + across[j], np.float32(-60))
+            k = x + np.float32(12582912)
+            r = x - (k - np.float32(12582912))
+            s = r * r
+            power = np.float32(c[0] + r * c[1] + s * (c[2] + r * c[3] + s * (c[4] + r * c[5])))
+            row[j] = np.int32(power.view(np.int32) + (np.float32(k).view(np.int32) << 23)).view(np.float32)
     return tile
 
 

@@ -54,7 +54,7 @@ class RBF(_Decaying):
             return lambda rows: exponential(tile_of(rows), 2 * gamma, left_terms[rows], across)
 
         size = np.full(Z.shape[0], np.sqrt(min(reach, 1)))
-        return Gram(strip, arithmetic.dtype, size, (terms(Z) + 8) * max(reach, 1) + 8, float(reach < FLAT))
+        return Gram(strip, arithmetic.dtype, size, (terms(Z) + 12) * max(reach, 1) + 8, float(reach < FLAT))
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,20 @@ class Gram:
         self._visit(rows, columns, store)
         return out
 
+    def extend(self, out: Array, rows: Array, known: int) -> None:
+        """Fill `out` with matrix(rows, rows), given its first `known` rows and columns. Each pair is computed once."""
+        strips = _slices(known, len(rows), WIDTH)[::-1]
+
+        def fill(number: int) -> None:
+            across = strips[number]
+            tile_of = self.strip(rows[across])
+            for down in _slices(0, across.stop, 2 * WIDTH):
+                out[down, across] = tile = tile_of(rows[down])
+                if down.start < across.start:
+                    out[across, down] = tile.T
+
+        cores.map(fill, len(strips))
+
     def times(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         """matrix(rows, columns) @ coefficients, in bounded memory."""
         out = np.zeros((len(rows), *coefficients.shape[1:]), np.result_type(self.dtype, np.float64))
@@ -101,10 +115,7 @@ class Gram:
                 for down in _slices(tasks[number].start, tasks[number].stop, height):
                     use(down, across, tile_of(rows[down]))
 
-        if len(tasks) == 1:
-            run(0)
-        else:
-            cores.map(run, len(tasks))
+        cores.map(run, len(tasks))
 
 
 def _slices(start: int, stop: int, step: int) -> list[slice]:

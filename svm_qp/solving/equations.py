@@ -25,6 +25,7 @@ class GramEquations:
 
     def __init__(self, K: Array, offset: Array | float = 0.0):
         self.K, self.offset, self.scale = K, offset, K.diagonal().max()
+        self._rows = np.arange(0)
 
     def scores(self, beta: Array, w: Array) -> Array:
         return self.K @ beta + self.offset
@@ -37,8 +38,28 @@ class GramEquations:
 
     def factor(self, rows: Array, diagonal: Array) -> Step:
         block = self.K.copy() if len(rows) == len(self.K) else self.K.take(rows, 0).take(rows, 1)
-        solve = _balanced(_jittered_root(_with_ones(block, diagonal)))
-        return lambda residual, imbalance, drift: (solve(residual, imbalance), drift)
+        self._rows, self._solve = rows, _balanced(_jittered_root(_with_ones(block, diagonal)))
+        self._pinned: dict[int, Array] = {}
+        return lambda residual, imbalance, drift: (self._solve(residual, imbalance), drift)
+
+    def refactor(self, rows: Array, diagonal: Array) -> Step:
+        """As `factor`. If a large factor already covers these rows, its other rows are pinned instead."""
+        kept = np.isin(self._rows, rows)
+        pinned = np.flatnonzero(~kept)
+        if np.count_nonzero(kept) < len(rows) or len(rows) < 150 or not 0 < len(pinned) < len(rows) / 8:
+            return self.factor(rows, diagonal)
+        for place in set(pinned) - set(self._pinned):
+            self._pinned[place] = self._solve(np.eye(1, len(kept), place)[0], 0.0)
+        responses = np.array([self._pinned[place] for place in pinned])
+
+        def step(residual: Array, imbalance: float, drift: Array) -> tuple[Array, Array]:
+            padded = np.zeros(len(kept))
+            padded[kept] = residual
+            beta = self._solve(padded, imbalance)
+            forces = lapack.dgesv(responses[:, pinned].T, beta[pinned])[2]
+            return (beta - forces @ responses)[kept], drift
+
+        return step
 
 
 class FeatureEquations:
@@ -59,6 +80,8 @@ class FeatureEquations:
     def factor(self, rows: Array, diagonal: Array) -> Step:
         X = take(self.X, rows)
         return self._by_columns(dense(X), diagonal) if len(rows) > self.width else self._by_rows(X, diagonal)
+
+    refactor = factor
 
     def _by_columns(self, X: Array, diagonal: Array) -> Step:
         weights = diagonal**-0.5

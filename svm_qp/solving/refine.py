@@ -32,7 +32,7 @@ def refine(
     free, aim, b = (low < beta) & (beta < high), y * (1 + lift), 0.0
 
     settled = False
-    for _ in range(int(np.clip(2e9 / (1 + free.sum()) ** 3, 12, 100))):
+    for _ in range(int(np.clip((1e8 / (1 + free.sum()) ** 2), 12, 100))):
         if not free.any():  # one row has to fix b, and to take up any imbalance
             w += equations.drift(beta, w)
             wish = aim - equations.scores(beta, w)
@@ -43,7 +43,7 @@ def refine(
         rows = np.flatnonzero(free)
         scale = np.minimum(penalties[rows], abs(beta).max() or 1 / (equations.scale or 1))
         # The small diagonal turns a dependent set of rows into a long step towards the nearest bound.
-        step, blocked = equations.factor(rows, 1e-11 / scale), rows[:0]
+        step, blocked = equations.refactor(rows, 1e-11 / scale), rows[:0]
         for sweep in range(6):
             residual = (aim - equations.scores(beta, w))[rows]
             b = residual.mean()

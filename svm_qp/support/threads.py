@@ -58,6 +58,8 @@ class Cores:
 
     def map(self, task: Callable[[int], T], count: int) -> list[T]:
         """[task(0), ..., task(count − 1)]. The caller works too, so Ctrl-C is heard between tasks."""
+        if count == 1:
+            return [task(0)]
         results: dict[int, T] = {}
         waiting = list(range(count))[::-1]
 

@@ -26,6 +26,21 @@ def _best_to_raise(wish: Array, can_rise: Array, floor: float) -> int:
 
 
 @loop
+def survey(wish: Array, beta: Array, low: Array, high: Array, distance: Array) -> tuple[float, float, int, int]:
+    """Fill in `distance`. Returns b, the worst violation, and the numbers of free rows and of violators."""
+    top, bottom, total, free, violators = -np.inf, np.inf, 0.0, 0, 0
+    for t in range(len(wish)):
+        rises, falls = beta[t] < high[t], beta[t] > low[t]
+        top, bottom = max(top, wish[t] if rises else -np.inf), min(bottom, wish[t] if falls else np.inf)
+        total, free = total + (wish[t] if rises and falls else 0.0), free + (rises and falls)
+    b = total / free if free else (top + bottom) / 2
+    for t in range(len(wish)):
+        distance[t] = b - wish[t] if beta[t] == low[t] else wish[t] - b if beta[t] == high[t] else -np.inf
+        violators += -np.inf < distance[t] < 0
+    return b, top - bottom, free, violators
+
+
+@loop
 def optimize_pairs(
     K: Array, wish: Array, beta: Array, low: Array, high: Array, unit: float, tolerance: float, most: int
 ) -> int:
@@ -34,7 +49,7 @@ def optimize_pairs(
     `wish` is the dual objective's gradient. It is updated in place, as is β. Returns the number of steps.
     """
     real, n = K.dtype.type, len(wish)
-    diagonal = np.diag(K) / real(unit)
+    diagonal = np.diag(K)[:n] / real(unit)
     can_rise = np.where(beta < high, np.float32(0), BARRED)
     can_fall = np.where(beta > low, np.float32(0), BARRED)
     twice, flat = real(2 / unit), real(1e-7 if K.itemsize == 4 else 1e-14)

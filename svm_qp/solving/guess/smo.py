@@ -1,154 +1,134 @@
-"""Sequential minimal optimization, a block of rows at a time.
+"""Sequential minimal optimization, a block of rows at a time: sweep, mend, converge, finish."""
 
-In the signed multipliers β = αy the dual is: maximize y·β − ½ βᵀKβ, with low ≤ β ≤ high and Σβ = 0.
-Its gradient, y − Kβ, is the b that each row wishes for. At the optimum no row whose β can rise wishes
-for more than a row whose β can fall.
-"""
-
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from svm_qp.kernels.gram import FAST, ROUGH
 from svm_qp.solving.equations import GramEquations, anchored
-from svm_qp.solving.guess.loops import optimize_pairs
+from svm_qp.solving.guess.block import BlockDual
 from svm_qp.solving.refine import LIFT, refine
 from svm_qp.solving.search import Point, Search
 from svm_qp.support.arrays import Array, smallest
 
-LARGEST_BLOCK = 8192  # 270 MB in float32
-NEAR = 1e-3  # the violation at which the rough phase ends
+NEAR = 1e-3  # the violation at which the finish takes over
+MOST_FACTORED = 1200  # With more free rows than this, SMO itself is the faster finish.
 
 
-class SMO:
+class SMO(BlockDual):
     def __init__(self, search: Search, start: Point | None = None):
-        self.search, problem, space = search, search.problem, search.space
-        # Repeats of a row with one label share one multiplier.
-        keys = 2 * space.place + (problem.y > 0)
-        weights = np.bincount(keys, problem.weights)
-        present = np.flatnonzero(weights)
-        self.slot = np.maximum(np.cumsum(weights > 0) - 1, 0)[keys]
-        self.share = problem.weights / weights[present][self.slot]
-        self.place, self.y, self.caps = present // 2, 2.0 * (present % 2) - 1, problem.C * weights[present]
-        self.low, self.high = np.minimum(self.y * self.caps, 0), np.maximum(self.y * self.caps, 0)
-        self.beta, self.wish = np.zeros(len(present)), self.y.copy()
+        super().__init__(search)
+        self.size = min(max(int(9 * math.sqrt(self.n)), 320), 2048)  # new rows in a block
         if start is not None:
             self.restart(start)
-
-        self.exact = space.gram(FAST)
-        self.unit = float(np.mean(self.exact.size**2)) or 1.0
-        noise = 6e-8 * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * np.median(self.caps)
-        self.rough = space.gram(ROUGH) if noise < 1e-3 and 1e-12 < self.unit < 1e12 else self.exact
-        self.work_left = 3000.0 * len(present) ** 2 if len(present) < 500 else 1.5e6 * len(present)
-
-    def restart(self, point: Point) -> None:
-        """Go on from a point whose margins are known exactly."""
-        problem = self.search.problem
-        alpha = np.bincount(self.slot, point.alpha, len(self.y))
-        uncapped = np.bincount(self.slot, point.alpha < problem.penalties, len(self.y))
-        self.beta = self.y * np.where(uncapped > 0, np.minimum(alpha, self.caps), self.caps)
-        weighted = problem.weights > 0
-        self.wish[self.slot[weighted]] = (problem.y * (1 - point.margins))[weighted]
-
-    def point(self) -> Point:
-        problem, alpha = self.search.problem, abs(self.beta)
-        alpha = np.where((alpha >= self.caps)[self.slot], problem.penalties, alpha[self.slot] * self.share)
-        return Point(alpha, 1 - problem.y * (self.wish - self._b())[self.slot])
+        elif self.n > self.size:
+            self._sweep()
 
     def points(self) -> Iterator[Point]:
         """Candidates for the certificate, until SMO crawls. Between them, `restart` supplies exact margins."""
         for attempt in range(6):
-            block = self.approach(NEAR / 10**attempt)
-            if block is None:
+            if not self.approach(NEAR / 10**attempt):
                 return
-            self._finish(*block, attempt)
+            self._finish(attempt)
             yield self.point()
 
-    def approach(self, goal: float = NEAR) -> tuple[Array, Array] | None:
-        """Optimize blocks until no violation exceeds `goal`. Gives the last block, or None if that takes too long."""
-        size = 256
-        for _ in range(1000):
-            rows, violation, is_whole = self._choose(size)
-            K = self.rough.matrix(self.place[rows], self.place[rows])
-            change = self._optimize(rows, K, goal / 2 if is_whole else max(goal / 2, violation / 10))
-            moved = np.flatnonzero(change)
-            self.wish -= self.rough.times(self.place, self.place[rows[moved]], change[moved])
-            if self.work_left <= 0 or self.search.expired:
-                return None
-            top, bottom = self._extremes()
-            self._report()
-            if top - bottom <= goal:
-                return rows, K
-            size = min(max(2 * len(moved), 256), 2 * size, 2048)
-        return None
+    def approach(self, goal: float) -> bool:
+        """Optimize until no violation exceeds `goal`. False if SMO crawls or the time is up."""
+        while self._goes_on():
+            if self.free + 2 * self.size > self.room or self.violators > max(self.size, self.free // 2):
+                if self.violation <= goal:
+                    return True
+                self._step(self._worst(), max(goal / 2, self.violation / 10))
+            elif self._converge(goal):
+                return True
+        return False
 
-    def _extremes(self) -> tuple[float, float]:
-        """The greatest wish among the rows that can rise, and the least among those that can fall."""
-        top = np.where(self.beta < self.high, self.wish, -np.inf).max()
-        return top, np.where(self.beta > self.low, self.wish, np.inf).min()
+    def _goes_on(self) -> bool:
+        """SMO is given about as long as the interior-point method would take in its place."""
+        if self.search.is_slow:
+            beyond, alpha = self.y * (self.b - self.wish), abs(self.beta)
+            gap = np.where(beyond > 0, alpha, alpha - np.minimum(self.caps, 1e3 * alpha.max())) @ beyond
+            self.search.report("SMO", gap / (gap + self.beta @ (self.y + self.wish) / 2))
+        allowed = min(1.3 * self.free + 500, self.n + 100) ** 3 / 2 + 30 * self.n * np.count_nonzero(self.beta)
+        return self.work < allowed and self.violation < np.inf and not self.search.expired
 
-    def _is_free(self) -> Array:
-        return (self.low < self.beta) & (self.beta < self.high)
+    def _step(self, rows: Array, tolerance: float) -> None:
+        beta, wish = self.beta.copy(), self.wish.copy()
+        self.load(rows)
+        self.optimize(tolerance, steps_per_row=20)
+        self.spread(self.outside().nonzero()[0], beta, wish)
 
-    def _b(self) -> float:
-        free = self._is_free()
-        return self.wish[free].mean() if free.any() else sum(self._extremes()) / 2
+    def _sweep(self) -> None:
+        """Take in the rows in random order. A fair sample moves hundreds of β's at once, where the worst
+        violators lie close together and are all mended by a few."""
+        unseen = np.argsort(np.arange(self.n) * 0.6180339887498949 % 1)  # the golden ratio spreads them evenly
+        while len(unseen) and not self.search.expired:
+            self._goes_on()
+            close = (self.distance[unseen] < 0.3).nonzero()[0][: self.size]
+            if len(close) < self.size // 4:
+                return
+            urge = np.where(self.distance == -np.inf, -abs(self.wish - self.b), self.distance)
+            urge[unseen] = np.inf
+            seen = smallest(urge, min(self.size // 2, np.count_nonzero(urge <= 0)))
+            self._step(np.concatenate([unseen[close], seen]), tolerance=0.3)
+            unseen = unseen[close[-1] + 1 :] if len(close) == self.size else unseen[:0]
 
-    def _choose(self, size: int) -> tuple[Array, float, bool]:
-        """The free rows and `size` others that most want to move, half in each direction."""
-        is_free, b = self._is_free(), self._b()
-        free = np.flatnonzero(is_free)
-        up = np.where(self.beta == self.low, b - self.wish, np.inf)
-        down = np.where(self.beta == self.high, self.wish - b, np.inf)
-        violators = np.count_nonzero(up < 0) + np.count_nonzero(down < 0)
-        top, bottom = self._extremes()
-        room = LARGEST_BLOCK * 4 // np.dtype(self.rough.dtype).itemsize - 2048
-        is_whole = violators <= size and len(free) <= room
-        if not is_whole:
-            keep = room if violators <= size else size // 2
-            free = free[smallest(-abs(self.wish[free] - b), keep)]
-        rising, falling = smallest(up, size // 2), smallest(down, size // 2)
-        rows = np.concatenate([free, rising[up[rising] < np.inf], falling[down[falling] < np.inf]])
-        return rows, top - bottom, is_whole
+    def _worst(self) -> Array:
+        """The free rows, and the rows that most want to move, half in each direction."""
+        free = (self.distance == -np.inf).nonzero()[0]
+        count = self.room - self.size if self.violators <= self.size else 2 * self.size
+        free = free[smallest(-abs(self.wish[free] - self.b), min(count, self.room - self.size))]
+        rising = smallest(np.where(self.beta == self.low, self.distance, np.inf), self.size // 2)
+        falling = smallest(np.where(self.beta == self.high, self.distance, np.inf), self.size // 2)
+        return np.unique(np.concatenate([free, rising, falling]))
 
-    def _optimize(self, rows: Array, K: Array, tolerance: float, lift: float = 0.0) -> Array:
-        """Run SMO inside one block, and return the change in its β."""
-        beta, low, high = self.beta[rows], self.low[rows], self.high[rows]
-        wish = (self.wish[rows] + lift * self.y[rows] - self._b()).astype(K.dtype)
-        burst, allowed = 200_000_000 // len(rows), 300 * len(rows)
-        while allowed > 0 and not self.search.expired:  # in bursts, so that Ctrl-C and max_time are heard
-            most = min(burst, allowed)
-            steps = optimize_pairs(K, wish, beta, low, high, self.unit, tolerance, most)
-            self.work_left -= steps * len(rows)
-            allowed = allowed - steps if steps == most else 0
-        change, self.beta[rows] = beta - self.beta[rows], beta
-        return change
+    def _converge(self, goal: float) -> bool:
+        """Keep all undecided rows in one block, and tighten. Says whether that reached the goal."""
+        if self.n <= self.size:
+            self.load(np.arange(self.n), known=len(self.block))
+            self.optimize(goal / 2)
+            self.look()
+            return self.violation <= goal
 
-    def _finish(self, rows: Array, K: Array, attempt: int) -> None:
-        """Solve for the rows near the margin from float64 margins."""
-        tol, is_free, b = self.search.tol, self._is_free(), self._b()
-        free = np.count_nonzero(is_free)
-        if free > 1200:
-            self._refresh(rows)
-            self._optimize(rows, K, tol / 8 / 4**attempt, lift=tol / 8)
+        beta, wish, b, distance = self.beta.copy(), self.wish.copy(), self.b, self.distance
+        tolerance, outside = self.violation, np.ones(self.n, bool)
+        while self._goes_on():
+            wanted = smallest(self.distance, (self.free + self.violators) * 7 // 6 + 48)
+            newcomers = wanted[outside[wanted]]
+            if len(wanted) > self.room or self.violators > 3 * max(self.size, self.free):
+                break
+            if len(newcomers) < len(wanted) and len(self.block) + len(newcomers) <= min(len(self.K), 1.3 * len(wanted)):
+                self.load(np.append(self.block, newcomers), known=len(self.block))
+            else:
+                self.load(wanted)
+            tolerance = max(goal / 2, min(self.violation / 20, tolerance / 2))
+            self.optimize(tolerance)
+
+            # Rows outside the block are brought up to date only if they could have reached the margin.
+            outside, reach = self.outside(), 2 * abs(self.wish[self.block] - wish[self.block] - (self.b - b)).max()
+            watched = outside & (distance < reach)
+            is_most = 2 * np.count_nonzero(watched) > self.n - len(self.block)
+            self.spread((outside if is_most else watched).nonzero()[0], beta, wish)
+            if self.violation <= goal:
+                return True
+            if is_most:
+                beta, wish, b, distance = self.beta.copy(), self.wish.copy(), self.b, self.distance
+        self.spread(outside.nonzero()[0], beta, wish)
+        return False
+
+    def _finish(self, attempt: int) -> None:
+        """Solve for the rows near the margin, from float64 margins."""
+        tol = self.search.tol
+        if self.free > MOST_FACTORED:
+            self.refresh(self.block)
+            self.optimize(tol / 2 / 4**attempt, lift=tol / 4)
             return
-        distance = np.where(is_free, -1, abs(self.wish - b))
-        rows = smallest(distance, min(max(free + 20, np.count_nonzero(distance < 2 * NEAR)), free + 500))
-        self._refresh(rows)
+        near = np.count_nonzero(self.distance < 5 * NEAR)
+        rows = smallest(self.distance, min(max(self.free + 20, near), self.free + 500))
+        self.refresh(rows)
         y, beta = self.y[rows], self.beta[rows]
         K, _ = anchored(self.exact.matrix(self.place[rows], self.place[rows]))
         equations = GramEquations(K, y - self.wish[rows] - K @ beta)
         start, lift = Point(abs(beta), np.ones(len(rows))), tol / 8 if attempt else min(LIFT, tol / 8)
         rest = self.beta.sum() - beta.sum()
         self.beta[rows] = y * refine(equations, y, self.caps[rows], start, lift, total=-rest)[0].alpha
-
-    def _refresh(self, rows: Array) -> None:
-        support = np.flatnonzero(self.beta)
-        fresh = self.y[rows] - self.exact.times(self.place[rows], self.place[support], self.beta[support])
-        self.wish[rows] = fresh - np.median(fresh - self.wish[rows])  # all wishes share one unknown shift
-
-    def _report(self) -> None:
-        if self.search.is_slow:
-            beyond, alpha = self.y * (self._b() - self.wish), abs(self.beta)
-            gap = np.where(beyond > 0, alpha, alpha - np.minimum(self.caps, 1e3 * alpha.max())) @ beyond
-            self.search.report("SMO", gap / (gap + self.beta @ (self.y + self.wish) / 2))
