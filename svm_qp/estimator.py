@@ -218,9 +218,12 @@ def _pair(X: Matrix, y: Array, weights: Array, rows: Array, kernel: Kernel, C: f
 def _solve_batch(
     problems: list[Problem], solver: str, tol: float, max_time: float | None, progress: bool
 ) -> list[Solution]:
-    solutions = []
+    def solve(number: int) -> Solution:
+        with Search(problems[number], tol, max_time, progress, space_of(problems[number], FAST)) as search:
+            return routes.solve(search, None if solver == "auto" else "dual", solver)
+
     with cores:
-        for problem in problems:
-            with Search(problem, tol, max_time, progress, space_of(problem, FAST)) as search:
-                solutions.append(routes.solve(search, None if solver == "auto" else "dual", solver))
-    return solutions
+        # Many middling pairs fill the cores better side by side than one after another.
+        if solver == "auto" and len(problems) >= 4 * cores.count and 500 < problems[0].n < 8000:
+            return cores.map(solve, len(problems))
+        return [solve(number) for number in range(len(problems))]

@@ -75,7 +75,7 @@ def test_pooling_recovers_from_a_bad_guess(solve, kernel, spoil, monkeypatch):
         "random": np.random.default_rng(0).normal(size=900),
         "empty": np.full(900, 9.0),
     }[spoil]
-    monkeypatch.setattr(routes, "_guess", lambda *_: Point((margins < 1) * 1.0, margins))
+    monkeypatch.setattr(routes, "make_guess", lambda *_: ("bad", Point((margins < 1) * 1.0, margins)))
     assert solve(problem, solver="CLARABEL").objective == approx(right.objective, rel=2e-6)
 
 

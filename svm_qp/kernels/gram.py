@@ -45,6 +45,7 @@ class Gram:
     size: Array
     ulps: float
     level: float = 0.0
+    shortcut: Callable[[Array, Array, Array], Array] | None = None  # `times`, where it needs no tiles
 
     def matrix(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), len(columns)), self.dtype)
@@ -71,6 +72,8 @@ class Gram:
 
     def times(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         """matrix(rows, columns) @ coefficients, in bounded memory."""
+        if self.shortcut is not None:
+            return self.shortcut(rows, columns, coefficients.astype(self.dtype))
         out = np.zeros((len(rows), *coefficients.shape[1:]), np.result_type(self.dtype, np.float64))
         coefficients = coefficients.astype(self.dtype)
 
@@ -82,7 +85,7 @@ class Gram:
 
     def times_symmetric(self, rows: Array, coefficients: Array) -> Array:
         """times(rows, rows, coefficients), computing each pair of rows once."""
-        if len(rows) <= 2 * WIDTH:
+        if len(rows) <= 2 * WIDTH or self.shortcut is not None:
             return self.times(rows, rows, coefficients)
         coefficients = coefficients.astype(self.dtype)
         parts = min(16, -(-len(rows) // WIDTH))

@@ -16,8 +16,15 @@ class Linear(Kernel):
     """k(x, z) = x·z"""
 
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
-        size = np.sqrt(squared_norms(Z))
-        return Gram(inner_products(X, Z, arithmetic), arithmetic.dtype, size, longest_row(Z) + 2)
+        size, left = np.sqrt(squared_norms(Z)), X.astype(arithmetic.dtype, copy=False)
+        right = left if Z is X else Z.astype(arithmetic.dtype, copy=False)
+
+        def through_w(rows: Array, columns: Array, coefficients: Array) -> Array:
+            w = take(right, columns).T @ coefficients
+            return (left @ w)[rows] if 4 * len(rows) > left.shape[0] else take(left, rows) @ w
+
+        products = inner_products(left, right, arithmetic)
+        return Gram(products, arithmetic.dtype, size, longest_row(Z) + 2, shortcut=through_w)
 
 
 @dataclass(frozen=True)

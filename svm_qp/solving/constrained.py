@@ -90,7 +90,7 @@ class ConstrainedSolve:
         if n <= SMALL or d > min(n / 2, 1000):
             return Pool.whole(problem, space), "primal model"
         newton = Newton(self.search, problem, space, QuadraticStep(self.terms, space.origin))
-        pool = Pool.around(problem, space, newton.guess(enough=150 + 2 * d), most=1000 + 4 * d)
+        pool = Pool.around(problem, space, newton.guess(enough=60 + d))
         return pool, "Newton guess, pooled to {:,} rows, primal model"
 
     def _certified(self, pool: Pool, outcome: Outcome, margins: Array, snap: bool, route: str) -> Solution:

@@ -41,7 +41,7 @@ class Pool:
         shares = self.shares[len(kept) :]
         if isinstance(space, LinearSpace):
             rows = take(space.rows, self.kept)
-            rows = stacked(rows, group_sums(space.rows, grouped, group, shares)) if len(grouped) else rows
+            rows = stacked(rows, _group_sums(space.rows, grouped, group, shares)) if len(grouped) else rows
             self.problem = Problem.trusted(rows, y, weights, C=original.C)
         else:
             require_memory(40 * len(y) ** 2, f"A Gram matrix of {len(y):,} rows", 'Use solver="SMO".')
@@ -54,13 +54,14 @@ class Pool:
         return cls(original, space, np.where(original.weights > 0, KEPT, DROPPED), merge=False)
 
     @classmethod
-    def around(cls, original: Problem, space: Space, guess: Point, most: int) -> Self:
-        """The free rows of a guess and their nearest neighbours, `most` at most, with the rest pooled."""
+    def around(cls, original: Problem, space: Space, guess: Point) -> Self:
+        """The free rows of a guess and their nearest neighbours, with the rest pooled."""
         alpha, penalties = guess.alpha, original.penalties
         distance = abs(guess.margins - 1)
         is_free = (alpha > 0) & (alpha < penalties)
         distance[is_free] = -1 / (1 + distance[is_free])
-        near = _nearest(original, space, distance, np.count_nonzero(is_free), most)
+        most = min(1000 + 4 * space.rows.shape[1], 4000) if isinstance(space, LinearSpace) else 4500
+        near = _nearest(original, space, distance, int(is_free.sum()), most)
         # Free rows that do not fit are grouped by α/C, which keeps the guess nearly feasible.
         steps = np.ceil(7 * alpha / np.where(alpha > 0, penalties, 1)).astype(np.intp) + (alpha >= penalties)
         labels = np.where((alpha > 0) & (not original.is_hard), 2 * steps + (original.y > 0), DROPPED)
@@ -80,7 +81,7 @@ class Pool:
         if len(wrong) == 0 or len(self.kept) > MOST_KEPT:
             return None
         is_kept = labels == KEPT
-        free = np.count_nonzero(is_kept & (abs(beyond) <= 1e-6))
+        free = int((is_kept & (abs(beyond) <= 1e-6)).sum())
         budget = 300 + min(free, len(self.kept))
         if len(self.kept) > 2 * budget:  # Kept rows that proved to be far rejoin the groups.
             is_kept &= abs(beyond) <= max(1e-6, np.partition(abs(beyond[is_kept]), budget)[budget])
@@ -92,7 +93,10 @@ class Pool:
         stays_out = ((labels < 0) & (beyond >= -slack) & ~is_kept & (point.alpha == 0)) | (original.weights == 0)
         labels = np.where(stays_out, DROPPED, 4 * (labels + 2) + 2 * (beyond < 0) + (original.y > 0))
         close = smallest(np.where(is_kept | (original.weights == 0), np.inf, abs(beyond)), 20)
-        labels[is_kept] = labels[wrong[smallest(abs(beyond[wrong]), budget)]] = KEPT
+        labels[is_kept] = KEPT
+        # The nearest are likely to be free. The furthest are long rows, which a mean cannot hold in place.
+        for order in (abs(beyond[wrong]), -abs(beyond[wrong])):
+            labels[wrong[smallest(order, budget // 2)]] = KEPT
         labels[close[original.weights[close] > 0]] = KEPT
         labels[labels >= 0] = _renumbered(labels[labels >= 0])
         return type(self)(original, self.space, labels)
@@ -136,7 +140,7 @@ class Pool:
         return np.block([[K, across], [across.T, (corner + corner.T) / 2]])
 
 
-def group_sums(X: Matrix, rows: Array, group: Array, weights: Array) -> Matrix:
+def _group_sums(X: Matrix, rows: Array, group: Array, weights: Array) -> Matrix:
     """The weighted sum of the given rows in each group. `rows` ascends."""
     starts = np.zeros(X.shape[0] + 1, np.intp)
     starts[rows + 1] = 1

@@ -9,7 +9,7 @@ from svm_qp.models.reading import Reading
 from svm_qp.problem import Problem
 from svm_qp.solving.condition import Conditioned, is_awkward
 from svm_qp.solving.equations import equations_of
-from svm_qp.solving.guess.interior import interior_point
+from svm_qp.solving.guess.interior import INTERIOR, interior_point
 from svm_qp.solving.pool import Pool
 from svm_qp.solving.refine import LIFT, SETTLED, refine, snapped
 from svm_qp.solving.search import Point, Search
@@ -17,14 +17,22 @@ from svm_qp.solving.separability import require_separable
 from svm_qp.support.arrays import is_sparse
 from svm_qp.support.memory import CVXPY_BYTES, require_memory
 
-INTERIOR = "interior point"
 MOST_ROUNDS = 60
 
 
-def is_light(pool: Pool) -> bool:
-    """Whether Clarabel would solve this linear pool in about half a second."""
+def clarabel_seconds(pool: Pool) -> float:
+    """A rough price for solving a linear pool through CVXPY, from its shape alone."""
     X = pool.problem.X
-    return (X.nnz if is_sparse(X) else X.size) * min(X.shape) < 5e7
+    return (3 * X.nnz if is_sparse(X) else X.size) * min(X.shape) / 1e8
+
+
+def tightened(search: Search, pool: Pool) -> Pool:
+    """A better guess, from rounds of the interior-point method, which cost a tenth of CVXPY's."""
+    scout = search.aside(search.problem)
+    pool = solve_pooled(scout, pool, [], INTERIOR)
+    if scout.best is None or not scout.certified:
+        return pool
+    return Pool.around(search.problem, search.space, Point(scout.best.alpha, scout.best.margins))
 
 
 def require_room(small: Problem) -> None:
@@ -36,7 +44,7 @@ def require_room(small: Problem) -> None:
 def solve_pooled(search: Search, pool: Pool, steps: list[str], solver: str, form: str | None = None) -> Pool:
     """Offer the pool's solution by a CVXPY solver, or by our interior-point method. Returns the last pool."""
     certified_rounds = 0  # Once certified, a round or two more only tidies rows that barely disagree.
-    for _ in range(MOST_ROUNDS):
+    for round_ in range(MOST_ROUNDS):
         small, reading = pool.problem, None
         if small.is_hard:
             require_separable(pool)
@@ -53,7 +61,7 @@ def solve_pooled(search: Search, pool: Pool, steps: list[str], solver: str, form
         certified_rounds += search.certified
         if finer is None or search.expired or certified_rounds > 2:
             break
-        pool = finer
+        pool = tightened(search, finer) if form and round_ == 0 and not search.certified else finer
     return pool
 
 

@@ -81,6 +81,12 @@ class Search:
         """Whether a progress bar is due."""
         return self.progress and time.monotonic() - self.start > QUIET_SECONDS
 
+    def aside(self, problem: Problem) -> "Search":
+        """A search on the same rows and clock, whose solutions are not this one's."""
+        other = Search(problem, self.tol, None, False, self.space)
+        other.start, other.max_time = self.start, self.max_time
+        return other
+
     def report(self, step: str, gap: float) -> None:
         """Show how many of the digits that `tol` asks for are reached."""
         if not self.is_slow:

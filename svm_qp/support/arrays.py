@@ -49,8 +49,9 @@ def column_range(X: Matrix) -> tuple[Array, Array]:
     if is_sparse(X):
         has_zero = np.bincount(X.indices, minlength=d) < n
         low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
-        np.minimum.at(low, X.indices, X.data)
-        np.maximum.at(high, X.indices, X.data)
+        values = X.data.view(np.float64)  # ufunc.at is 20 times slower on a dtype that came from a pickle
+        np.minimum.at(low, X.indices, values)
+        np.maximum.at(high, X.indices, values)
         return low, high
     # NumPy reduces short rows slowly, so many of them are read as one long row first.
     fold = 1024 // d

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded before the co
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+
+_in_a_task = ContextVar("in_a_task", default=False)  # The threads are taken, so a nested map runs in place.
 
 
 @cache
@@ -58,12 +61,13 @@ class Cores:
 
     def map(self, task: Callable[[int], T], count: int) -> list[T]:
         """[task(0), ..., task(count − 1)]. The caller works too, so Ctrl-C is heard between tasks."""
-        if count == 1:
-            return [task(0)]
+        if count == 1 or _in_a_task.get():
+            return [task(number) for number in range(count)]
         results: dict[int, T] = {}
         waiting = list(range(count))[::-1]
 
         def work() -> None:
+            _in_a_task.set(True)
             try:
                 while True:
                     with self._lock:
@@ -76,8 +80,8 @@ class Cores:
                     waiting.clear()
 
         with self:
-            helpers = [self._executor().submit(work) for _ in range(min(self.count, count) - 1)]
-            work()
+            helpers = [self._executor().submit(copy_context().run, work) for _ in range(min(self.count, count) - 1)]
+            copy_context().run(work)
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()

@@ -34,6 +34,7 @@ class BlockDual:
         self.room = 6144 if self.rough is self.exact else 8192  # rows in a block of 300 MB
         self.block, self.K = present[:0], np.empty((0, 0))
         self.work = 0.0  # kernel values and steps so far, in rough nanoseconds
+        self.pair_work = 0.0  # the steps' part of that
         self.look()
 
     def look(self) -> None:
@@ -42,7 +43,9 @@ class BlockDual:
         The distance is negative for a violator, and −∞ for a free row.
         """
         self.distance = np.empty(self.n)
-        self.b, self.violation, self.free, self.violators = survey(self.wish, self.beta, self.low, self.high, self.distance)
+        self.b, self.violation, self.free, self.violators = survey(
+            self.wish, self.beta, self.low, self.high, self.distance
+        )
         self.work += 1e5 + 20 * self.n
 
     def restart(self, point: Point) -> None:
@@ -78,6 +81,7 @@ class BlockDual:
             most = min(burst, allowed)
             steps = optimize_pairs(self.K, wish, beta, low, high, self.unit, tolerance, most)
             self.work += steps * len(rows)
+            self.pair_work += steps * len(rows)
             allowed = allowed - steps if steps == most else 0
         self.beta[rows], self.wish[rows] = beta, wish - shift
 

@@ -11,8 +11,8 @@ from svm_qp.support.arrays import squared_norms
 MOST_PASSES = 3000  # over all rows, or the same work on fewer
 
 
-def coordinate_descent(search: Search, start: Point | None) -> Iterator[Point]:
-    """Points with an estimated gap below tol, then ever smaller. The last one is wherever the work ran out."""
+def coordinate_descent(search: Search, start: Point | None) -> Iterator[tuple[Point, bool]]:
+    """Points with an estimated gap below tol, then ever smaller. False marks one at which the work ran out."""
     X, y, caps = search.space.rows, search.problem.y, search.problem.penalties
     lengths, alpha, v = squared_norms(X), np.zeros(len(y)), np.zeros(X.shape[1] + 2)
     if start is not None:
@@ -33,7 +33,7 @@ def coordinate_descent(search: Search, start: Point | None) -> Iterator[Point]:
         search.report("coordinate descent", abs(gap))
         spent = work > MOST_PASSES * len(y) or search.expired
         if 0 <= gap < goal or spent:
-            yield Point(alpha.copy(), beyond + 1, v[:-2].copy())
+            yield Point(alpha.copy(), beyond + 1, v[:-2].copy()), not spent
             goal /= 10
             if spent or goal < search.tol * 1e-5:
                 return

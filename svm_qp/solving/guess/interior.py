@@ -13,6 +13,8 @@ from svm_qp.solving.equations import Equations, equations_of
 from svm_qp.solving.search import Point
 from svm_qp.support.arrays import Array, is_sparse
 
+INTERIOR = "interior point"
+
 
 def interior_point(problem: Problem, expired: Callable[[], bool]) -> Point:
     if problem.is_linear and not is_sparse(problem.X) and problem.X.shape[1] > problem.n:

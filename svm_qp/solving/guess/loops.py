@@ -1,4 +1,4 @@
-"""The inner loops of SMO and of coordinate descent, compiled by Numba on first use and cached."""
+"""The inner loops of the guesses, compiled by Numba on first use and cached."""
 
 import numpy as np
 from numba import njit
@@ -84,6 +84,17 @@ def optimize_pairs(
 
 
 @loop
+def add_outer_products(values: Array, columns: Array, starts: Array, rows: Array, weights: Array, out: Array) -> None:
+    """Add Σ weightᵢ xᵢxᵢᵀ for the given rows of a CSR matrix, and Σ weightᵢ xᵢ as the last row."""
+    for k, i in enumerate(rows):
+        for p in range(starts[i], starts[i + 1]):
+            scaled, line = weights[k] * values[p], out[np.uint32(columns[p])]
+            out[-1, np.uint32(columns[p])] += scaled
+            for q in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                line[np.uint32(columns[q])] += scaled * values[q]
+
+
+@loop
 def descend(
     values: Array,
     columns: Array,
@@ -110,12 +121,13 @@ def descend(
             i = rows[pick]
             rows[pick], rows[k] = rows[k], i
             score = v[-2] + stiffness * v[-1]
-            for p in range(starts[i], starts[i + 1]):
+            stored = range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
+            for p in stored:
                 score += values[p] * v[np.uint32(columns[p])]
             new = min(max(alpha[i] + (1 - y[i] * score) / (lengths[i] + stiffness), 0), caps[i])
             if new != alpha[i]:
                 change, alpha[i] = (new - alpha[i]) * y[i], new
                 v[-1] += change
-                for p in range(starts[i], starts[i + 1]):
+                for p in stored:
                     v[np.uint32(columns[p])] += change * values[p]
         v[-2] += stiffness * v[-1]

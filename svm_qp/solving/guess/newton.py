@@ -13,9 +13,9 @@ from scipy.linalg import lapack
 from svm_qp.certificate import LinearSpace, Space
 from svm_qp.certificate.intercept import best_intercepts
 from svm_qp.problem import Problem
-from svm_qp.solving.pool import group_sums, stacked
+from svm_qp.solving.pool import stacked
 from svm_qp.solving.search import Point, Search
-from svm_qp.support.arrays import Array, Matrix, dense, scale_rows, take
+from svm_qp.support.arrays import Array, Matrix, is_sparse, smallest, take
 
 # (Hessian, gradient, v) → the minimum of that quadratic model of v = (w, b), and any extra penalty there
 Minimizer: TypeAlias = Callable[[Array, Array, Array], tuple[Array, float]]
@@ -30,6 +30,17 @@ class Rows(NamedTuple):
 
     def margins(self, v: Array) -> Array:
         return self.y * (self.X @ v[:-1] + v[-1])
+
+    def pooled(self, near: Array, margins: Array) -> "Rows":
+        """The near rows, then the mean of each class's far rows inside the margin."""
+        kept = near.nonzero()[0]
+        inside = self.penalties * (~near & (margins < 1))
+        weights = np.array([inside * (self.y > 0), inside * (self.y < 0)])
+        totals = weights.sum(axis=1)
+        means = (self.X.T @ weights.T).T / np.where(totals > 0, totals, 1)[:, None]
+        X = take(self.X, kept)
+        X = stacked(X, means)
+        return Rows(X, np.append(self.y[kept], [1, -1]), np.append(self.penalties[kept], totals))
 
 
 def unconstrained(hessian: Array, gradient: Array, v: Array) -> tuple[Array, float]:
@@ -46,32 +57,45 @@ class Newton:
         spread = space.column_size[space.column_size > 0].min(initial=np.inf)
         typical = problem.weights.mean()
         self.all = Rows(space.rows, problem.y, min(problem.C, 1e5 / typical / min(spread**2, 1e200)) * problem.weights)
+        self.crawls = False  # True once a band would not settle
         self.v = np.zeros(space.rows.shape[1] + 1)
         self.extra: float | None = 0.0 if minimizer is unconstrained else None  # None until v is feasible
 
     def guess(self, enough: int, start: Point | None = None) -> Point:
         """Narrow the band until it holds `enough` rows, or stops losing any."""
-        (n, d), width = self.all.X.shape, 2.0
-        sample, shuffled = 1000 + 8 * d, np.random.default_rng(0)
-        warm = start is not None and start.w is not None
+        everyone, problem, (n, d) = self.all, self.search.problem, self.all.X.shape
+        width, previous = 1.0, 3.0  # so that the first step is a least-squares fit to all rows
         if start is not None and start.w is not None:
-            self.v, width = np.append(start.w, 0), 0.125
-            self.v[-1] = np.mean(best_intercepts(self.search.problem, self.all.y - self.all.X @ start.w))
-        while 2 * sample < n and not warm:  # A wide band is noisy anyway, so a sample serves.
-            self._minimize(self._sample(sample, shuffled), width, width)
-            sample, width = 4 * sample, max(width / 2, 0.25)
+            width = previous = 0.125
+            self.v = np.append(start.w, np.mean(best_intercepts(problem, everyone.y - everyone.X @ start.w)))
+        else:
+            sample, random = 500 + 40 * d, np.random.default_rng(0)
+            while 3 * sample < n and not self.crawls:  # A wide band is noisy anyway, so a sample serves.
+                self._minimize(self._sample(sample, random), width, previous)
+                sample, width, previous = 4 * sample, max(width / 2, 0.25), width
+            previous = width if self.v.any() else previous
 
-        margins, previous, count = self.all.margins(self.v), width, n
-        while True:
-            margins = self._settle(margins, width, previous)
-            count, before = np.count_nonzero(abs(margins - 1) < width / 2), count
-            stalled = width < 1e-4 and count > 0.9 * before and width < 1e-3 * np.std(self.all.y * margins)
+        rows, margins, count = everyone, everyone.margins(self.v), n
+        while not self.crawls:
+            settled_v, margins = self.v, self._settle(rows, margins, width, previous)
+            if self.crawls and count < 1000 + 4 * d:  # The last band is small enough to solve as it is.
+                self.v, width, self.crawls = settled_v, previous, False
+                break
+            distance = abs(margins - 1)
+            count, before = np.count_nonzero(distance < width / 2), count
+            stalled = count > 0.8 * before and width < 3e-3 * np.std(rows.y * margins)
             if count <= enough or stalled or width < 1e-9 or self.search.expired:
                 break
+            near = _nearest(distance, 4 * width, 500 + 4 * d)
+            if 4 * np.count_nonzero(near) < len(near):  # The rest stay pooled through all narrower bands.
+                rows = rows.pooled(near, margins)
+                margins = rows.margins(self.v)
             width, previous = width / NARROWING, width
+
+        margins = everyone.margins(self.v)
         shares = np.clip(0.5 + (1 - margins) / width, 0, 1)
-        alpha = np.where(shares < 1, shares * self.all.penalties, self.search.problem.penalties)
-        return Point(np.where(alpha < np.inf, alpha, self.all.penalties), margins, self.v[:-1])
+        alpha = np.where((shares < 1) | problem.is_hard, shares * everyone.penalties, problem.penalties)
+        return Point(alpha, margins, self.v[:-1])
 
     def _sample(self, size: int, random: np.random.Generator) -> Rows:
         """Rows drawn from each class in proportion to C, and weighted to stand for all of them."""
@@ -85,44 +109,32 @@ class Newton:
         rows = np.flatnonzero(drawn)
         return Rows(take(X, rows), y[rows], drawn[rows])
 
-    def _settle(self, margins: Array, width: float, previous: float) -> Array:
+    def _settle(self, rows: Rows, margins: Array, width: float, previous: float) -> Array:
         """Minimize at one width on the near rows, taking in any far row that turns out to matter."""
-        X, y, penalties = self.all
-        distance = abs(margins - 1)
-        least = min(len(y) - 1, 300 + 3 * X.shape[1])
-        near = distance <= max(0.75 * previous, np.partition(distance, least)[least])
-        for _ in range(6):
-            if 2 * np.count_nonzero(near) > len(y):
-                break
-            rows, inside = np.flatnonzero(near), np.flatnonzero(~near & (margins < 1) & (penalties > 0))
-            pooled = Rows(take(X, rows), y[rows], penalties[rows])
-            if len(inside):
-                side = (y[inside] != y[inside[0]]).astype(np.intp)
-                totals = np.bincount(side, penalties[inside])
-                means = scale_rows(group_sums(X, inside, side, penalties[inside]), 1 / totals)
-                signs = y[inside[0]] * np.array([1, -1])[: len(totals)]
-                pooled = Rows(stacked(pooled.X, means), np.append(pooled.y, signs), np.append(pooled.penalties, totals))
-            self._minimize(pooled, width, previous)
-            after = self.all.margins(self.v)
-            strayed = ~near & (np.where(margins < 1, 1 - after, after - 1) < width / 4)
-            if np.count_nonzero(strayed) <= len(rows) // 200:
+        near = _nearest(abs(margins - 1), max(0.75 * previous, 1.5 * width), 300 + 3 * rows.X.shape[1])
+        while 2 * np.count_nonzero(near) < len(near) and not (self.crawls or self.search.expired):
+            self._minimize(rows.pooled(near, margins), width, previous)
+            after = rows.margins(self.v)
+            strayed = ~near & ((after - 1) * np.sign(margins - 1) < width / 4)
+            if np.count_nonzero(strayed) <= np.count_nonzero(near) // 200:
                 return after
             near |= strayed | (abs(after - 1) < width)
             previous = width
-        self._minimize(self.all, width, previous)
-        return self.all.margins(self.v)
+        self._minimize(rows, width, previous)
+        return rows.margins(self.v)
 
     def _minimize(self, rows: Rows, width: float, previous: float) -> None:
         X, y, penalties = rows
+        transposed = X.T
         depth = 0.5 + (1 - rows.margins(self.v)) / width  # α/C before clipping
         # The first step keeps the wider band's rows, which predicts where the narrower band settles.
         band = abs(depth - 0.5) < previous / width / 2
         for step in range(60):
             beta = y * penalties * np.where(band, depth, depth > 0.5)
-            gradient = np.append(self.v[:-1] - beta @ X, -beta.sum())
+            gradient = np.append(self.v[:-1] - transposed @ beta, -beta.sum())
             inside = np.flatnonzero(band)
-            hessian = _curvature(take(X, inside), penalties[inside] / width)
-            hessian[-1, -1] += 1e-9 * penalties.mean() / width
+            hessian = _curvature(X, inside, penalties[inside] / width)
+            hessian[-1, -1] = hessian[-1, -1] or penalties.sum() / width
             target, extra = self.minimizer(hessian, gradient, self.v)
             move = target - self.v
             fall = rows.margins(move) / width
@@ -140,17 +152,30 @@ class Newton:
             settled = changed <= len(inside) // 20 and (length > 0.7 or abs(fall).max() < 0.01)
             if settled or (length == 0 and (step > 0 or previous == width)) or self.search.expired:
                 return
+        self.crawls = self.minimizer is unconstrained
 
 
-def _curvature(X: Matrix, weights: Array) -> Array:
-    """The Hessian in (w, b) of ½‖w‖² + ½ Σ weightᵢ (w·xᵢ + b)²."""
-    d, roots = X.shape[1], np.sqrt(weights)
+def _nearest(distance: Array, radius: float, least: int) -> Array:
+    near = distance <= radius
+    if np.count_nonzero(near) < least:
+        near[smallest(distance, least)] = True
+    return near
+
+
+def _curvature(X: Matrix, rows: Array, weights: Array) -> Array:
+    """The Hessian in (w, b) of ½‖w‖² + ½ Σ weightᵢ (w·xᵢ + b)² over these rows."""
+    d = X.shape[1]
     hessian = np.zeros((d + 1, d + 1))
-    for start in range(0, len(roots), 4096):
-        part = roots[start : start + 4096]
-        scaled = dense(scale_rows(X if len(part) == len(roots) else X[start : start + 4096], part))
-        hessian[:d, :d] += scaled.T @ scaled
-        hessian[d, :d] += part @ scaled
+    if is_sparse(X):
+        from svm_qp.solving.guess.loops import add_outer_products
+
+        add_outer_products(X.data, X.indices, X.indptr, rows, weights, hessian)
+    else:
+        for start in range(0, len(rows), 4096):
+            roots, scaled = np.sqrt(weights[start : start + 4096]), take(X, rows[start : start + 4096])
+            scaled *= roots[:, None]
+            hessian[:d, :d] += scaled.T @ scaled
+            hessian[d, :d] += roots @ scaled
     hessian[:d, d], hessian[d, d] = hessian[d, :d], weights.sum()
     hessian.flat[: -1 : d + 2] += 1
     return hessian
@@ -170,7 +195,7 @@ def _line_search(slope: float, curvature: float, depth: Array, fall: Array, gain
     if at_high <= enough:
         return 1.0
     for _ in range(60):
-        length = low + (high - low) * min(max(at_low / (at_low - at_high), 0.1), 0.9)
+        length = low + (high - low) * min(max(at_low / (at_low - at_high), 0.1), 0.9 if low else 0.5)
         here = slope_at(length)
         if abs(here) <= enough:
             return length

@@ -12,13 +12,12 @@ from svm_qp.solving.search import Point, Search
 from svm_qp.support.arrays import Array, smallest
 
 NEAR = 1e-3  # the violation at which the finish takes over
-MOST_FACTORED = 1200  # With more free rows than this, SMO itself is the faster finish.
 
 
 class SMO(BlockDual):
     def __init__(self, search: Search, start: Point | None = None):
         super().__init__(search)
-        self.size = min(max(int(9 * math.sqrt(self.n)), 320), 2048)  # new rows in a block
+        self.size = min(max(int(9 * math.sqrt(self.n)), 512), 2048)  # new rows in a block
         if start is not None:
             self.restart(start)
         elif self.n > self.size:
@@ -35,7 +34,9 @@ class SMO(BlockDual):
     def approach(self, goal: float) -> bool:
         """Optimize until no violation exceeds `goal`. False if SMO crawls or the time is up."""
         while self._goes_on():
-            if self.free + 2 * self.size > self.room or self.violators > max(self.size, self.free // 2):
+            if self.free + min(2 * self.size, self.n - self.free) > self.room or self.violators > max(
+                self.size, self.free // 2
+            ):
                 if self.violation <= goal:
                     return True
                 self._step(self._worst(), max(goal / 2, self.violation / 10))
@@ -84,6 +85,7 @@ class SMO(BlockDual):
 
     def _converge(self, goal: float) -> bool:
         """Keep all undecided rows in one block, and tighten. Says whether that reached the goal."""
+        self.pair_work = 0.0
         if self.n <= self.size:
             self.load(np.arange(self.n), known=len(self.block))
             self.optimize(goal / 2)
@@ -119,7 +121,8 @@ class SMO(BlockDual):
     def _finish(self, attempt: int) -> None:
         """Solve for the rows near the margin, from float64 margins."""
         tol = self.search.tol
-        if self.free > MOST_FACTORED:
+        # Tightening takes SMO about as long again. One factorization is often quicker, and always exact.
+        if self.free > 2500 or (self.free > 200 and self.pair_work < self.free**3 / 20 and not attempt):
             self.refresh(self.block)
             self.optimize(tol / 2 / 4**attempt, lift=tol / 4)
             return
