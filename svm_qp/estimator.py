@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -83,8 +83,8 @@ class SVC(ClassifierMixin, BaseEstimator):
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
             )
         given = X
-        X, y = self._validated(X, y)
-        classes, codes = np.unique(y, return_inverse=True)
+        X, y, classes = self._validated(X, y)
+        codes = np.searchsorted(classes, y)
         weights = inputs.read_sample_weight(sample_weight, len(y))
         kernel, totals = kernel.fitted(X, weights), np.bincount(codes, weights)
         factors = inputs.read_class_weight(self.class_weight, classes, totals)
@@ -128,14 +128,16 @@ class SVC(ClassifierMixin, BaseEstimator):
             raise AttributeError("coef_ exists only for the linear kernel.")
         return self._w
 
-    def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+    def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array, Array]:
         """scikit-learn's checks and wording, under svm_qp's error."""
         try:
             X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
-            check_classification_targets(y)
+            classes = y if y.dtype == object else np.unique(y)
+            if type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
+                raise ValueError("Unknown label type: continuous. Give labels of classes, not measurements.")
         except ValueError as error:
             raise InvalidProblemError(str(error)) from error
-        return inputs.read_rows(X, copy=True), y
+        return inputs.read_rows(X, copy=True), y, np.unique(classes)
 
     def _solve_all(self, problems: list[Problem]) -> list[Solution]:
         options = (read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))

@@ -131,7 +131,7 @@ def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
         Check("gap", "p* - d*", abs(p.certificate.primal - d.certificate.dual), G),
         Check("certificates", "each side's own gap", max(p.certificate.gap, d.certificate.gap), G),
         Check("w", "w = sum(alpha y x)", w_residual, w_room + w_rounding),
-        Check("balance", "sum(alpha y) = 0", abs(alpha @ y), G + problem.n * EPS * alpha.sum()),
+        Check("balance", "sum(alpha y) = 0", float(abs(alpha @ y)), G + problem.n * EPS * alpha.sum()),
         _raw_stationarity(primal),
         Check("margin_slackness", "alpha (margin - 1 + xi) = 0", alpha @ beyond, G),
         Check("slack_slackness", "mu xi = 0", math.nan, math.nan, "hard margin")

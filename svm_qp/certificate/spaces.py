@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svm_qp.kernels import Kernel, Linear, Polynomial
-from svm_qp.kernels.gram import EXTENDED, SMALL, Arithmetic, Gram, arithmetic_for
+from svm_qp.kernels.gram import EXTENDED, SMALL, WIDTH, Arithmetic, Gram, arithmetic_for
 from svm_qp.kernels.monomials import monomial_count, monomial_ulps, monomials
 from svm_qp.problem import Problem
 from svm_qp.support.arrays import (
@@ -128,7 +128,7 @@ class LinearSpace(Space):
     def dual_norm(
         self, beta: Array, drift: float, coefficients: Array, known: Evaluation, exact: bool
     ) -> tuple[Bounded, float]:
-        terms = np.count_nonzero(beta) + 1
+        terms = int(np.count_nonzero(beta)) + 1
         if exact:
             parts = [
                 (rows.T @ beta[part], abs(rows).T @ abs(beta[part])) for part, rows in self._extended(beta.nonzero()[0])
@@ -178,6 +178,15 @@ class KernelSpace(Space):
             first, self.place = distinct_rows(rows)
             rows = rows if len(first) == problem.n else take(rows, first)
         super().__init__(rows, problem.kernel, arithmetic)
+        self._foreseen: dict[bytes, tuple[Array, int]] = {}
+
+    def foresee(self, functions: list[Array]) -> None:
+        """Do the kernel work for evaluating all of these in one pass."""
+        if functions:
+            merged = np.array([self._merged(beta, np.float64)[0] for beta in functions])
+            used = np.flatnonzero(merged.any(axis=0))
+            scores = self.gram().times(np.arange(merged.shape[1]), used, np.ascontiguousarray(merged[:, used].T))
+            self._foreseen = {beta.tobytes(): (f, len(used)) for beta, f in zip(merged, scores.T, strict=True)}
 
     origin_length = 0.0
 
@@ -196,8 +205,13 @@ class KernelSpace(Space):
             near, others = others[is_near], others[~is_near]
             scores[near] = precise.times(near, support, merged[support])
             unit[near] = unit[support] = EXTENDED_UNIT * precise.sum_ulps(len(support))
-        scores[support] = precise.times_symmetric(support, merged[support])
-        scores[others] = gram.times(others, support, merged[support])
+        if not exact and self._foreseen and (known := self._foreseen.pop(merged.tobytes(), None)):
+            scores, unit = known[0], np.full(len(merged), UNIT * gram.sum_ulps(known[1]))
+        elif not exact and len(support) <= 2 * WIDTH:
+            scores = gram.times(np.arange(len(merged)), support, merged[support])
+        else:
+            scores[support] = precise.times_symmetric(support, merged[support])
+            scores[others] = gram.times(others, support, merged[support])
 
         size, total = np.maximum(gram.size, precise.size), math.fsum(coefficients[coefficients != 0].tolist())
         scores[others] += (gram.level - precise.level) * total

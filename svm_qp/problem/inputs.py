@@ -30,7 +30,7 @@ def read_rows(X: Any, copy: bool) -> Matrix:
     if len(getattr(X, "shape", ())) == 2:
         size = 12 * X.nnz if sparse.issparse(X) else 8 * X.shape[0] * X.shape[1] * copy
         require_memory(size, "A float64 copy of X", "Use fewer rows, or a sparse matrix if X is mostly zeros.")
-    rows = X if sparse.issparse(X) else _numbers(X, names, copy)
+    rows: Matrix = X if sparse.issparse(X) else _numbers(X, names, copy)
     if rows.ndim != 2:
         raise InvalidProblemError(
             f"X has shape {rows.shape}, but must be a table with one row for each sample. "
@@ -40,7 +40,7 @@ def read_rows(X: Any, copy: bool) -> Matrix:
         _require_real(rows.dtype, "X")
         rows = sparse.csr_array(rows.astype(np.float64), copy=False)
         rows.sum_duplicates()
-    values = rows.data if is_sparse(rows) else rows.ravel()
+    values: Array = rows.data if is_sparse(rows) else rows.ravel()
     with np.errstate(over="ignore", invalid="ignore"):
         suspect = not math.isfinite(values @ values)
     if suspect and not np.isfinite(values).all():
@@ -76,7 +76,7 @@ def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int) -> Matrix
 
 def _numbers(X: Any, names: Sequence[Any] | None, copy: bool) -> Array:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if names is not None:
         for name, dtype in zip(names, X.dtypes, strict=True):
             _require_real(dtype, f"Column {name!r}")

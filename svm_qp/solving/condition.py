@@ -4,6 +4,8 @@ Moving the origin changes only b. Multiplying the features by √unit divides α
 Columns beyond the span of the rows carry no part of w. A cap on C changes nothing if no α reaches it.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
 
@@ -67,7 +69,7 @@ class Conditioned:
         return reading._replace(alpha=alpha, mu=mu, w=w, b=b)
 
 
-def _middle(values: Array) -> Array:
+def _middle(values: Array) -> Any:
     return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
 
 

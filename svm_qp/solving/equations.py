@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from svm_qp.problem import Problem
@@ -48,9 +49,9 @@ class GramEquations:
         pinned = np.flatnonzero(~kept)
         if np.count_nonzero(kept) < len(rows) or len(rows) < 150 or not 0 < len(pinned) < len(rows) / 8:
             return self.factor(rows, diagonal)
-        for place in set(pinned) - set(self._pinned):
+        for place in set(pinned.tolist()) - set(self._pinned):
             self._pinned[place] = self._solve(np.eye(1, len(kept), place)[0], 0.0)
-        responses = np.array([self._pinned[place] for place in pinned])
+        responses = np.array([self._pinned[place] for place in pinned.tolist()])
 
         def step(residual: Array, imbalance: float, drift: Array) -> tuple[Array, Array]:
             padded = np.zeros(len(kept))
@@ -66,7 +67,7 @@ class FeatureEquations:
     """f = X w. Keeping w as its own vector spares it the cancellation in Σ βᵢxᵢ."""
 
     def __init__(self, X: Matrix):
-        self.X = X.toarray() if is_sparse(X) and X.shape[1] <= X.shape[0] else X
+        self.X = X.toarray() if is_sparse(X) and X.shape[1] <= X.shape[0] < 5000 else X
         self.width, self.scale = X.shape[1], squared_norms(X).max()
 
     def scores(self, beta: Array, w: Array) -> Array:
@@ -79,16 +80,16 @@ class FeatureEquations:
 
     def factor(self, rows: Array, diagonal: Array) -> Step:
         X = take(self.X, rows)
-        return self._by_columns(dense(X), diagonal) if len(rows) > self.width else self._by_rows(X, diagonal)
+        return self._by_columns(X, diagonal) if len(rows) > self.width else self._by_rows(X, diagonal)
 
     refactor = factor
 
-    def _by_columns(self, X: Array, diagonal: Array) -> Step:
+    def _by_columns(self, X: Matrix, diagonal: Array) -> Step:
         weights = diagonal**-0.5
-        A = scale_rows(np.column_stack([X, np.ones(len(X))]), weights)
-        normal = A.T @ A
+        A = scale_rows(_beside(X, np.ones((X.shape[0], 1))), weights)
+        normal = np.ascontiguousarray(dense(A.T @ A))
         normal.flat[: -1 : self.width + 2] += 1
-        root = _root(normal, lambda: np.vstack([A, np.eye(self.width, self.width + 1)]))
+        root = _root(normal, A, lambda: np.vstack([dense(A), np.eye(self.width, self.width + 1)]))
 
         def step(residual: Array, imbalance: float, drift: Array) -> tuple[Array, Array]:
             move = _solve(root, (residual * weights) @ A + np.append(drift, -imbalance))
@@ -100,10 +101,7 @@ class FeatureEquations:
         gram = dense(X @ X.T)
         ones = np.full(len(gram), np.sqrt(_typical(gram, diagonal)))
         gram = _with_ones(gram, diagonal)
-        if is_sparse(X) and X.shape[0] * X.shape[1] > 1e6:
-            root = _jittered_root(gram)
-        else:
-            root = _root(gram, lambda: np.vstack([dense(X).T, ones, np.diag(np.sqrt(diagonal))]))
+        root = _root(gram, X, lambda: np.vstack([dense(X).T, ones, np.diag(np.sqrt(diagonal))]))
         solve = _balanced(root)
 
         def step(residual: Array, imbalance: float, drift: Array) -> tuple[Array, Array]:
@@ -132,6 +130,10 @@ def anchored(K: Array) -> tuple[Array, Array]:
     return K, products
 
 
+def _beside(left: Matrix, right: Array) -> Matrix:
+    return sparse.hstack([left, sparse.csr_array(right)], format="csr") if is_sparse(left) else np.hstack([left, right])
+
+
 def _typical(gram: Array, diagonal: Array) -> float:
     middle = len(gram) // 2
     return np.partition(gram.diagonal(), middle)[middle] + diagonal.min()
@@ -155,8 +157,10 @@ def _balanced(root: Array) -> Callable[[Array, float], Array]:
     return solve
 
 
-def _root(product: Array, factor: Callable[[], Array]) -> Array:
+def _root(product: Array, rows: Matrix, factor: Callable[[], Array]) -> Array:
     """R with RᵀR = AᵀA: by Cholesky of the product, or by QR of A if the product has lost too many digits."""
+    if is_sparse(rows) and rows.shape[0] * rows.shape[1] > 1e6:  # too large to make dense
+        return _jittered_root(product)
     root, failed = lapack.dpotrf(product.T, clean=False)
     if not failed and (root.diagonal() ** 2 > 1e-11 * product.diagonal()).all():
         return root

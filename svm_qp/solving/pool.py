@@ -114,6 +114,7 @@ class Pool:
         The model never saw a dropped row, which has α = 0 and μ = C. A kept row has its own raw ξ, and
         any other row has the ξ of its margin.
         """
+        margins = self.under_own_b(margins, reading.margins)
         mu, xi, kept = None, np.maximum(1 - margins, 0), self.slots < len(self.kept)
         xi[self.members[kept]] = reading.xi[self.slots[kept]]
         if reading.mu is not None:
@@ -162,7 +163,7 @@ def _nearest(problem: Problem, space: Space, distance: Array, free: int, most: i
     near = near[np.argsort(distance[near])]
     first, twin = _twins(space, near, problem.y)
     distinct_free = np.count_nonzero(first < free)
-    near = near[twin < min(max(distinct_free + distinct_free // 8, least) + 30, most)]
+    near = near[twin < min(max(distinct_free + distinct_free // 32, least) + 30, most)]
     by_class = [np.argmin(np.where(problem.y == sign, distance, np.inf)) for sign in (-1, 1)]
     return np.append(near[distance[near] < np.inf], by_class)
 

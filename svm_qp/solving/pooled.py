@@ -23,7 +23,7 @@ MOST_ROUNDS = 60
 def clarabel_seconds(pool: Pool) -> float:
     """A rough price for solving a linear pool through CVXPY, from its shape alone."""
     X = pool.problem.X
-    return (3 * X.nnz if is_sparse(X) else X.size) * min(X.shape) / 1e8
+    return (5 * X.nnz if is_sparse(X) else X.size) * min(X.shape) / 1e8
 
 
 def tightened(search: Search, pool: Pool) -> Pool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from svm_qp.certificate import Assessment, LinearSpace, Space, assess, space_of
 from svm_qp.errors import InvalidProblemError, NotCertifiedError
+from svm_qp.kernels.gram import SMALL
 from svm_qp.problem import Problem, inputs
 from svm_qp.solution import Readout, Solution
 from svm_qp.support.arrays import Array
@@ -47,10 +48,10 @@ class Search:
         self.space = space or space_of(problem)
         self.best: Solution | None = None
         self._bar: Any = None
-        self._quiet_floats = np.errstate(all="ignore")  # a guess that overflows simply fails to certify
 
     def __enter__(self) -> Self:
         cores.__enter__()
+        self._quiet_floats = np.errstate(all="ignore")  # a guess that overflows simply fails to certify
         self._quiet_floats.__enter__()
         return self
 
@@ -59,6 +60,7 @@ class Search:
         cores.__exit__()
         if self._bar is not None:
             self._bar.close()
+            self._bar = None
 
     @property
     def seconds_left(self) -> float:
@@ -78,8 +80,8 @@ class Search:
 
     @property
     def is_slow(self) -> bool:
-        """Whether a progress bar is due."""
-        return self.progress and time.monotonic() - self.start > QUIET_SECONDS
+        """Whether a progress bar is due. A small problem is slow only while CVXPY is first imported."""
+        return self.progress and self.problem.n > SMALL and time.monotonic() - self.start > QUIET_SECONDS
 
     def aside(self, problem: Problem) -> "Search":
         """A search on the same rows and clock, whose solutions are not this one's."""

@@ -7,6 +7,7 @@ from svm_qp.certificate import Space
 from svm_qp.errors import InfeasibleError
 from svm_qp.kernels.factor import cholesky
 from svm_qp.problem import Problem
+from svm_qp.solving.condition import narrowed
 from svm_qp.solving.pool import Pool
 from svm_qp.support.arrays import EPS, Array, dense, is_sparse
 from svm_qp.support.report import listed
@@ -34,7 +35,7 @@ def require_separable(pool: Pool) -> None:
     size = abs(rows).max(axis=0)
     rows = rows[:, size > 0] / size[size > 0]
     if rows.shape[1] > len(rows):
-        rows = np.linalg.qr(rows.T, mode="r").T
+        rows = narrowed(rows)[0]
     system = np.vstack([rows.T * y, y > 0, y < 0])
     try:
         weights, distance = nnls(system, np.append(np.zeros(rows.shape[1]), [1, 1]), maxiter=10 * len(y))

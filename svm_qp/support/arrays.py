@@ -98,7 +98,7 @@ def _direction(d: int) -> Array:
     return np.random.default_rng(0).uniform(1, 2, d)
 
 
-def smallest(values: Array, count: int) -> Array:
+def smallest(values: Array, count: int | np.integer) -> Array:
     """The places of the `count` smallest values, in no order."""
     return np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]
 

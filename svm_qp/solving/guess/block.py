@@ -91,7 +91,7 @@ class BlockDual:
             moved = (self.beta != beta).nonzero()[0]
             change = self.rough.times(self.place[rows], self.place[moved], self.beta[moved] - beta[moved])
             self.wish[rows] = wish[rows] - change
-            self.work += len(rows) * len(moved) / 2
+            self.work += len(rows) * (len(moved) / 2 if self.exact.shortcut is None else 50)
         self.look()
 
     def refresh(self, rows: Array) -> None:

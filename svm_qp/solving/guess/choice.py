@@ -15,23 +15,32 @@ MOST_INTERIOR_VALUES = 6e7  # The interior-point method keeps a few dense copies
 
 def make_guess(search: Search, use_smo: bool, is_final: bool, start: Point | None) -> tuple[str, Point]:
     """A method's name and its guess. If no CVXPY model is to follow, a dual method offers it as the answer."""
-    problem, space = search.problem, search.space
-    (n, d), has_w = space.rows.shape, isinstance(space, LinearSpace)
-    if use_smo or not has_w or n <= SMALL or (not is_sparse(space.rows) and d > min(n / 2, 400)):
-        method, (point, is_close) = "SMO", _by_smo(search, is_final, start)
-    elif d > min(n / 2, 1000):
-        method, (point, is_close) = COORDINATE, _by_coordinates(search, is_final, start)
-    else:
-        newton = Newton(search, problem, space)
-        method, point, is_close = NEWTON, newton.guess(40 + d, start), not newton.crawls
+    (n, d), has_w = search.space.rows.shape, isinstance(search.space, LinearSpace)
+    sparse = is_sparse(search.space.rows)
+    methods = {
+        "SMO": use_smo or not has_w or n <= SMALL or (not sparse and d > min(n / 2, 400)),
+        COORDINATE: has_w and sparse and d > min(n / 2, 1000),
+        NEWTON: has_w and n > SMALL and d <= min(n / 2, 3000),
+        INTERIOR: has_w and d < min(n, 3000) and (sparse or n * d < MOST_INTERIOR_VALUES),
+    }
+    guessers = {"SMO": _by_smo, COORDINATE: _by_coordinates, NEWTON: _by_newton, INTERIOR: _by_interior_point}
+    for method in (method for method, suits in methods.items() if suits):  # Each takes over if the last crawls.
+        point, is_close = guessers[method](search, is_final, start)
+        if is_close or search.over:
+            break
+    return method, point
 
-    if is_close or search.over or not (has_w and n * d < MOST_INTERIOR_VALUES and d < min(n, 3000)):
-        return method, point
-    whole = Pool.whole(problem, space)
+
+def _by_newton(search: Search, is_final: bool, start: Point | None) -> tuple[Point, bool]:
+    newton = Newton(search, search.problem, search.space)
+    return newton.guess(40 + search.space.rows.shape[1], start), not newton.crawls
+
+
+def _by_interior_point(search: Search, is_final: bool, start: Point | None) -> tuple[Point, bool]:
+    whole = Pool.whole(search.problem, search.space)
     point = interior_point(whole.problem, lambda: search.expired)
-    margins = problem.y * (space.rows @ point.w)
-    alpha = whole.expand(snapped(point, whole.problem.penalties))
-    return INTERIOR, Point(alpha, whole.under_own_b(margins, point.margins), point.w)
+    margins = whole.under_own_b(search.problem.y * (search.space.rows @ point.w), point.margins)
+    return Point(whole.expand(snapped(point, whole.problem.penalties)), margins, point.w), True
 
 
 def _by_smo(search: Search, is_final: bool, start: Point | None) -> tuple[Point, bool]:

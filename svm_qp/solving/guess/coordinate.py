@@ -1,6 +1,7 @@
 """Dual coordinate descent, for the linear kernel on wide sparse rows. A step touches one row's stored values."""
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def coordinate_descent(search: Search, start: Point | None) -> Iterator[tuple[Po
         v[-2] = np.mean(y * start.margins - X @ v[:-2])
     stiffness, goal = 0.1 * np.median(lengths[lengths > 0]) if lengths.any() else 1.0, search.tol / 2
     rows, work = np.flatnonzero(caps), 0
-    for round_ in range(10_000):
+    for round_ in count():
         sweeps = min(max(2 * len(y) // max(len(rows), 1), 2), 5 + 5 * round_, 100)
         descend(X.data, X.indices, X.indptr, rows, y, caps, lengths, alpha, v, stiffness, sweeps, round_)
         work += sweeps * len(rows) + len(y)
@@ -31,7 +32,8 @@ def coordinate_descent(search: Search, start: Point | None) -> Iterator[tuple[Po
         charge = np.where(beyond > 0, alpha, np.minimum(caps - alpha, 1e3 * alpha.max()))
         gap = (charge @ pull + 4 * abs(v[-1])) / (alpha.sum() - v[:-2] @ v[:-2] / 2)
         search.report("coordinate descent", abs(gap))
-        spent = work > MOST_PASSES * len(y) or search.expired
+        patience = 1 if len(rows) < 3000 else 30  # No other method could hold that many undecided rows.
+        spent = work > patience * MOST_PASSES * len(y) or search.expired
         if 0 <= gap < goal or spent:
             yield Point(alpha.copy(), beyond + 1, v[:-2].copy()), not spent
             goal /= 10

@@ -1,5 +1,7 @@
 """The inner loops of the guesses, compiled by Numba on first use and cached."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -18,7 +20,7 @@ def _ranked(value: float, index: int) -> np.int32:
 
 
 @loop
-def _best_to_raise(wish: Array, can_rise: Array, floor: float) -> int:
+def _best_to_raise(wish: Array, can_rise: Array, floor: float) -> Any:
     best = np.int32(0)
     for t in range(len(wish)):
         best = max(best, _ranked(wish[t] - floor + can_rise[t], t))
@@ -53,7 +55,7 @@ def optimize_pairs(
     can_rise = np.where(beta < high, np.float32(0), BARRED)
     can_fall = np.where(beta > low, np.float32(0), BARRED)
     twice, flat = real(2 / unit), real(1e-7 if K.itemsize == 4 else 1e-14)
-    i = -1
+    i: Any = -1
     for step in range(most):
         if i < 0:
             i = np.argmax(wish + can_rise)

@@ -15,7 +15,7 @@ from svm_qp.certificate.intercept import best_intercepts
 from svm_qp.problem import Problem
 from svm_qp.solving.pool import stacked
 from svm_qp.solving.search import Point, Search
-from svm_qp.support.arrays import Array, Matrix, is_sparse, smallest, take
+from svm_qp.support.arrays import Array, Matrix, is_sparse, smallest, squared_norms, take
 
 # (Hessian, gradient, v) → the minimum of that quadratic model of v = (w, b), and any extra penalty there
 Minimizer: TypeAlias = Callable[[Array, Array, Array], tuple[Array, float]]
@@ -63,17 +63,12 @@ class Newton:
 
     def guess(self, enough: int, start: Point | None = None) -> Point:
         """Narrow the band until it holds `enough` rows, or stops losing any."""
-        everyone, problem, (n, d) = self.all, self.search.problem, self.all.X.shape
-        width, previous = 1.0, 3.0  # so that the first step is a least-squares fit to all rows
+        problem, (n, d) = self.search.problem, self.all.X.shape
         if start is not None and start.w is not None:
-            width = previous = 0.125
+            everyone, width, previous = self.all, 0.125, 0.125
             self.v = np.append(start.w, np.mean(best_intercepts(problem, everyone.y - everyone.X @ start.w)))
         else:
-            sample, random = 500 + 40 * d, np.random.default_rng(0)
-            while 3 * sample < n and not self.crawls:  # A wide band is noisy anyway, so a sample serves.
-                self._minimize(self._sample(sample, random), width, previous)
-                sample, width, previous = 4 * sample, max(width / 2, 0.25), width
-            previous = width if self.v.any() else previous
+            everyone, width, previous = self._start_cold()
 
         rows, margins, count = everyone, everyone.margins(self.v), n
         while not self.crawls:
@@ -97,17 +92,32 @@ class Newton:
         alpha = np.where((shares < 1) | problem.is_hard, shares * everyone.penalties, problem.penalties)
         return Point(alpha, margins, self.v[:-1])
 
-    def _sample(self, size: int, random: np.random.Generator) -> Rows:
-        """Rows drawn from each class in proportion to C, and weighted to stand for all of them."""
+    def _start_cold(self) -> tuple[Rows, float, float]:
+        """A rough v from samples and a small C. Gives the rows to go on with, the next width and the last."""
         X, y, penalties = self.all
-        drawn = np.zeros(len(y))
-        for side in (y > 0, y < 0):
-            reached = np.cumsum(penalties * side)
-            count = max(size // 8, int(size * side.mean()))
-            rows = np.searchsorted(reached, (np.arange(count) + random.random(count)) * (reached[-1] / count))
-            np.add.at(drawn, np.minimum(rows, len(y) - 1), reached[-1] / count)
-        rows = np.flatnonzero(drawn)
-        return Rows(take(X, rows), y[rows], drawn[rows])
+        width, previous = 1.0, 3.0  # so that the first step is a least-squares fit to all rows
+        # A large C makes every kink a wall, so it is reached in steps.
+        share = min(1, 100 / (penalties.mean() * squared_norms(X[:: 1 + len(y) // 500]).mean()))
+        share = share if share < 0.2 and self.minimizer is unconstrained else 1
+        rows = Rows(X, y, share * penalties)
+
+        sample, random = 500 + 40 * X.shape[1], np.random.default_rng(0)
+        while 3 * sample < len(y) and not self.crawls:  # A wide band is noisy anyway, so a sample serves.
+            self._minimize(_sample(rows, sample, random), width, previous)
+            sample, width, previous = 4 * sample, max(width / 2, 0.25), width
+        if share == 1:
+            return rows, width, width if self.v.any() else previous
+
+        self._settle(rows, rows.margins(self.v), width, width if self.v.any() else previous)
+        while share < 1 and not (self.crawls or self.search.expired):
+            share, settled_v = min(1, share * max(10, share**-0.25)), self.v
+            heavier = Rows(X, y, share * penalties)
+            self._settle(heavier, heavier.margins(self.v), width, width)
+            if self.crawls:  # A lower C still finds most of the near rows.
+                self.v, self.crawls = settled_v, False
+                break
+            rows = heavier
+        return rows, width / NARROWING, width
 
     def _settle(self, rows: Rows, margins: Array, width: float, previous: float) -> Array:
         """Minimize at one width on the near rows, taking in any far row that turns out to matter."""
@@ -153,6 +163,19 @@ class Newton:
             if settled or (length == 0 and (step > 0 or previous == width)) or self.search.expired:
                 return
         self.crawls = self.minimizer is unconstrained
+
+
+def _sample(everyone: Rows, size: int, random: np.random.Generator) -> Rows:
+    """Rows drawn from each class in proportion to C, and weighted to stand for all of them."""
+    X, y, penalties = everyone
+    drawn = np.zeros(len(y))
+    for side in (y > 0, y < 0):
+        reached = np.cumsum(penalties * side)
+        count = max(size // 8, int(size * side.mean()))
+        rows = np.searchsorted(reached, (np.arange(count) + random.random(count)) * (reached[-1] / count))
+        np.add.at(drawn, np.minimum(rows, len(y) - 1), reached[-1] / count)
+    rows = np.flatnonzero(drawn)
+    return Rows(take(X, rows), y[rows], drawn[rows])
 
 
 def _nearest(distance: Array, radius: float, least: int) -> Array:

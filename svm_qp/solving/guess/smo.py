@@ -51,6 +51,8 @@ class SMO(BlockDual):
             gap = np.where(beyond > 0, alpha, alpha - np.minimum(self.caps, 1e3 * alpha.max())) @ beyond
             self.search.report("SMO", gap / (gap + self.beta @ (self.y + self.wish) / 2))
         allowed = min(1.3 * self.free + 500, self.n + 100) ** 3 / 2 + 30 * self.n * np.count_nonzero(self.beta)
+        if self.exact.shortcut is not None and 2 * (d := self.search.space.rows.shape[1]) <= self.n:
+            allowed = min(allowed, 1e7 + self.n * d * (100 + d / 8))  # or as long as Newton's method would
         return self.work < allowed and self.violation < np.inf and not self.search.expired
 
     def _step(self, rows: Array, tolerance: float) -> None:
@@ -70,7 +72,7 @@ class SMO(BlockDual):
                 return
             urge = np.where(self.distance == -np.inf, -abs(self.wish - self.b), self.distance)
             urge[unseen] = np.inf
-            seen = smallest(urge, min(self.size // 2, np.count_nonzero(urge <= 0)))
+            seen = smallest(urge, min(self.size // 2, int((urge <= 0).sum())))
             self._step(np.concatenate([unseen[close], seen]), tolerance=0.3)
             unseen = unseen[close[-1] + 1 :] if len(close) == self.size else unseen[:0]
 
