@@ -1,0 +1,214 @@
+"""Each section yields the rows of one table. A ratio is the peer's time over ours, so above 1 we are faster."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import eigh
+from sklearn import svm
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+
+import svm_qp as sq
+from benchmarks import peers
+from benchmarks.data import DENSE, RBF, WIDE, load, synthetic
+from benchmarks.measure import cell, measure, peer_gap, timed
+
+GAMMAS = {name: gamma for name, _, gamma in RBF} | {"spambase": 1 / 57}
+
+
+def ours(solve, X, y, *arguments):
+    return measure(lambda: solve(sq.Problem(X, y, *arguments), progress=False))
+
+
+def fit(make, X, y):
+    return make().fit(X, y)
+
+
+def versus(name, run, others, solution=None):
+    """A row of ours against the fastest of the others, with true gaps if our solution is given."""
+    row = {"workload": name, "svm_qp": cell(run, solution and solution.certificate.relative_gap)}
+    row |= {peer: cell(other, solution and peer_gap(solution, other.result)) for peer, other in others.items()}
+    return row | {"ratio": min(other.seconds for other in others.values()) / run.seconds}
+
+
+def rbf(folder):
+    """RBF `solve_dual`, then `decision_function` on 10,000 of the rows"""
+    for name, C, gamma in RBF:
+        X, y = load(folder, name)
+        run = ours(sq.solve_dual, X, y, C, sq.RBF(gamma))
+        fits = {peer: measure(partial(fit, make, X, y)) for peer, make in peers.kernel_peers(C=C, gamma=gamma).items()}
+        ours_scoring, *others = (
+            measure(partial(model.result.decision_function, X[:10_000])).seconds for model in (run, *fits.values())
+        )
+        yield versus(f"{name}, C = {C}", run, fits, run.result) | {"prediction ratio": min(others) / ours_scoring}
+
+
+def unseen(_):
+    """Other kernels and C, on 6,000 × 20 synthetic rows. The peer gets the Laplacian as a Gram matrix"""
+    X, y = synthetic(6000, 20)
+    kernels = {"poly": sq.Polynomial(3, 0.05, 1), "rbf": sq.RBF(0.05), "precomputed": sq.Laplacian(0.05)}
+    for name, kernel in kernels.items():
+        for C in (0.01, 1, 100, 10_000):
+            run, make = (
+                ours(sq.solve_dual, X, y, C, kernel),
+                partial(svm.SVC, C=C, gamma=0.05, coef0=1, cache_size=2000),
+            )
+            peer = measure(
+                lambda make=make, name=name, kernel=kernel: make(kernel=name).fit(
+                    kernel(X) if name == "precomputed" else X, y
+                )
+            )
+            yield versus(f"{type(kernel).__name__}, C = {C:g}", run, {"scikit-learn": peer}, run.result)
+
+
+def linear(folder):
+    """Linear `solve_primal` and `solve_dual`, against the whole CVXPY primal on Clarabel"""
+    for name, C in DENSE.items():
+        yield both_forms(folder, name, C, "whole CVXPY", partial(peers.whole_primal, C=C))
+
+
+def wide(folder):
+    """Linear, on sparse and wide rows"""
+    for name, C in (WIDE | {"fashion_0v6": 0.1}).items():
+        yield both_forms(folder, name, C, "scikit-learn", svm.SVC(C=C, kernel="linear", cache_size=2000).fit)
+
+
+def both_forms(folder, name, C, peer_name, solve_peer):
+    X, y = load(folder, name)
+    primal, dual, peer = (
+        ours(sq.solve_primal, X, y, C),
+        ours(sq.solve_dual, X, y, C),
+        measure(partial(solve_peer, X, y)),
+    )
+    row = versus(name, primal, {peer_name: peer}, primal.result)
+    row["primal ratio"] = row.pop("ratio")
+    return row | {"dual ratio": peer.seconds / dual.seconds, "solver": primal.result.solver}
+
+
+def size(folder):
+    """Large problems"""
+    for n in (100_000, 1_000_000):
+        X, y = synthetic(n, 50)
+        run = ours(sq.solve_primal, X, y)
+        yield {"workload": f"linear, {n:,} × 50", "svm_qp": cell(run), "X": f"{X.nbytes / 1e6:.0f} MB"}
+    X, y = load(folder, "skin")
+    rows = np.random.default_rng(0).permutation(len(y))[:200_000]
+    run = ours(sq.solve_dual, X[rows], y[rows], 1, sq.RBF(1))
+    yield {"workload": "RBF, 200,000 rows of skin", "svm_qp": cell(run), "X": "5 MB"}
+
+
+def small(_):
+    """`Problem`, both solves and `compare` on 200 × 10 rows, against the two raw CVXPY solves"""
+    X, y = synthetic(200, 10)
+
+    def compared(kernel):
+        problem = sq.Problem(X, y, 1, kernel)
+        return sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+
+    def raw(kernel):
+        if kernel == sq.Linear():
+            return peers.whole_primal(X, y, 1), peers.whole_dual(X, y, 1)
+        values, vectors = eigh(kernel(X))
+        return peers.whole_primal(vectors * np.sqrt(values.clip(0)), y, 1), peers.whole_dual(X, y, 1, kernel)
+
+    for kernel in (sq.Linear(), sq.RBF(0.1)):
+        yield versus(repr(kernel), measure(partial(compared, kernel)), {"raw CVXPY": measure(partial(raw, kernel))})
+
+
+def constraints(folder):
+    """The user's constraints, against the whole CVXPY model. Each bound is half of its free value"""
+    for name in ("magic", "cod_rna", "a9a", "skin"):
+        X, y = load(folder, name)
+        free, member = sq.solve_primal(sq.Problem(X, y)).w, X[:, 0] > np.median(X[:, 0])
+        group = (member - member.mean()) / len(y)
+        covariance = abs(group @ X @ free)
+        terms = {
+            "w ≥ 0": lambda w, scores: [w >= 0],
+            "L1 budget": lambda w, scores, free=free: [cp.norm1(w) <= abs(free).sum() / 2],
+            "ball": lambda w, scores, free=free: [cp.norm2(w) <= np.linalg.norm(free) / 2],
+            "fairness": lambda w, scores, g=group, t=covariance / 2: [cp.abs(g @ scores) <= t],
+        }
+        for label, constrain in terms.items():
+            run, whole = (
+                measure(partial(constrained, X, y, constrain)),
+                measure(partial(peers.whole_primal, X, y, 1, constrain)),
+            )
+            yield versus(f"{name}, {label}", run, {"whole CVXPY": whole})
+
+
+def constrained(X, y, constrain):
+    model = sq.Primal(sq.Problem(X, y))
+    return model.subject_to(mine=constrain(model.w, model.scores)[0]).solve(progress=False)
+
+
+def path(folder):
+    """`path` over 30 values of C with an RBF kernel, against refitting"""
+    Cs = np.logspace(-2, 2, 30)
+
+    def refit(make, X, y):
+        return [make().set_params(C=C).fit(X, y) for C in Cs]
+
+    for name in ("svmguide1", "banana", "spambase", "letter"):
+        (X, y), gamma = load(folder, name), GAMMAS[name]
+        X, y = (X[:5000], y[:5000]) if name == "letter" else (X, y)
+        others = {peer: measure(partial(refit, make, X, y)) for peer, make in peers.kernel_peers(gamma=gamma).items()}
+        yield versus(name, ours(partial(sq.path, Cs=Cs), X, y, 1, sq.RBF(gamma)), others)
+
+
+def linear_fit(folder):
+    """`SVC(kernel="linear").fit`. The peers penalize b, which is part of their gap"""
+    for name, C in (DENSE | WIDE).items():
+        X, y = load(folder, name)
+        run = measure(partial(sq.SVC(kernel="linear", C=C).fit, X, y))
+        others = {
+            "LIBLINEAR": measure(partial(peers.liblinear, X, y, C)),
+            "ReHLine": measure(partial(peers.rehline, X, y, C)),
+        }
+        yield versus(name, run, others, *run.result.solutions_.values())
+
+
+def estimator(folder):
+    """`SVC` with an RBF kernel"""
+    X, y = load(folder, "letter", all_classes=True)
+    makers = {"svm_qp": partial(sq.SVC, C=10, gamma=0.2)} | peers.kernel_peers(C=10, gamma=0.2)
+    fits = {name: measure(partial(fit, make, X, y)) for name, make in makers.items()}
+    predictions = {name: measure(partial(run.result.predict, X)) for name, run in fits.items()}
+    yield versus("letter, 26 classes: fit", fits.pop("svm_qp"), fits)
+    yield versus("letter, 26 classes: predict", predictions.pop("svm_qp"), predictions)
+
+    def against_svc(name, task):
+        return versus(name, measure(partial(task, sq.SVC)), {"scikit-learn": measure(partial(task, svm.SVC))})
+
+    X, y = load(folder, "magic")
+    rows, grid = (
+        np.random.default_rng(0).permutation(len(y))[:2000],
+        {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, 1, 5)},
+    )
+    yield against_svc("5 × 5 grid on 2,000 rows of magic", lambda SVC: GridSearchCV(SVC(), grid).fit(X[rows], y[rows]))
+    for name, (few, labels) in {"two classes": synthetic(150, 4), "iris": load_iris(return_X_y=True)}.items():
+        yield against_svc(f"150 rows, {name}: fit", lambda SVC, few=few, labels=labels: SVC().fit(few, labels))
+        models = {SVC: SVC().fit(few, labels) for SVC in (sq.SVC, svm.SVC)}
+        yield against_svc(f"150 rows, {name}: predict one", lambda SVC, m=models, row=few[:1]: m[SVC].predict(row))
+
+
+def start(_):
+    """A new process, from its first import to its answer"""
+    data = "import numpy as np, svm_qp as sq; X = np.random.default_rng(0).normal(size=(2000, 4)); y = X[:, 0] > 0; "
+    large = data + "sq.solve_dual(sq.Problem(X, y, kernel=sq.RBF()))"
+    scripts = {
+        "import svm_qp": "import svm_qp",
+        "solve_primal on 100 rows": data + "sq.solve_primal(sq.Problem(X[:100], y[:100]))",
+        "SMO, compiling": large,
+        "SMO, from Numba's cache": large,
+    }
+    with tempfile.TemporaryDirectory() as cache:
+        for name, script in scripts.items():
+            command = partial(
+                subprocess.run, [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+            )
+            yield {"workload": name, "seconds": timed(command)[0]}
