@@ -49,10 +49,7 @@ class Audit(Report):
                 "the optimum",
                 f"{self.solution.objective:.8g}, certified to {self.solution.certificate.relative_gap:.0e}",
             ),
-            (
-                "changed predictions",
-                changed + (f": rows {listed(self.changed.tolist())}" if len(self.changed) else ""),
-            ),
+            ("changed predictions", changed + (f": rows {listed(self.changed.tolist())}" if len(self.changed) else "")),
         ]
         title = f"Audit of {self.model}: {100 * max(self.excess, 0):.2g}% above the optimum"
         return Table(title, rows, notes=[f"Likely cause: {cause}" for cause in self.causes])

@@ -26,28 +26,10 @@ class Path(Report, Sequence[Solution]):
         return len(self._solutions)
 
     def to_frame(self) -> pd.DataFrame:
-        names = [
-            "C",
-            "objective",
-            "margin_width",
-            "soft_error",
-            "n_support",
-            "n_free",
-            "n_at_C",
-            "relative_gap",
-        ]
+        names = ["C", "objective", "margin_width", "soft_error", "n_support", "n_free", "n_at_C", "relative_gap"]
         counts = [(len(s.support), len(s.free)) for s in self]
         rows = [
-            (
-                s.problem.C,
-                s.objective,
-                s.margin_width,
-                s.soft_error,
-                n,
-                free,
-                n - free,
-                s.certificate.relative_gap,
-            )
+            (s.problem.C, s.objective, s.margin_width, s.soft_error, n, free, n - free, s.certificate.relative_gap)
             for s, (n, free) in zip(self, counts, strict=True)
         ]
         return pd.DataFrame(rows, columns=names)

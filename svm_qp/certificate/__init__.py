@@ -1,15 +1,9 @@
 """Bounds on the optimum in plain NumPy, with no CVXPY and no trust in any solver."""
 
 from svm_qp.certificate.bounds import Assessment, Certificate, assess, certify
-from svm_qp.certificate.spaces import KernelSpace, LinearSpace, Space, space_of
+from svm_qp.certificate.choice import space_of
+from svm_qp.certificate.kernel_space import KernelSpace
+from svm_qp.certificate.linear_space import LinearSpace
+from svm_qp.certificate.space import Space
 
-__all__ = [
-    "Assessment",
-    "Certificate",
-    "KernelSpace",
-    "LinearSpace",
-    "Space",
-    "assess",
-    "certify",
-    "space_of",
-]
+__all__ = ["Assessment", "Certificate", "KernelSpace", "LinearSpace", "Space", "assess", "certify", "space_of"]

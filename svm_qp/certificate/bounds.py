@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_qp.certificate.choice import space_of
 from svm_qp.certificate.intercept import best_intercepts
-from svm_qp.certificate.spaces import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space, space_of
+from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import Problem, inputs
 from svm_qp.support.arrays import Array

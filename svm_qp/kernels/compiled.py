@@ -90,12 +90,7 @@ def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, bloc
             total[j] = 0
         while p + 4 <= stop:
             u0, u1, u2, u3 = values[p], values[p + 1], values[p + 2], values[p + 3]
-            z0, z1, z2, z3 = (
-                block[columns[p]],
-                block[columns[p + 1]],
-                block[columns[p + 2]],
-                block[columns[p + 3]],
-            )
+            z0, z1, z2, z3 = (block[columns[p]], block[columns[p + 1]], block[columns[p + 2]], block[columns[p + 3]])
             for j in range(len(total)):
                 total[j] += u0 * z0[j] + u1 * z1[j] + u2 * z2[j] + u3 * z3[j]
             p += 4

@@ -45,13 +45,7 @@ def solve_with_terms(
 
 
 def lagrangian_bound(
-    terms: Terms,
-    origin: Array,
-    problem: Problem,
-    alpha: Array,
-    w_of_alpha: Array,
-    near: Reading,
-    scale: float,
+    terms: Terms, origin: Array, problem: Problem, near: Reading, w_of_alpha: Array, scale: float
 ) -> float:
     """The minimum of the Lagrangian at α over the user's constraints, which no feasible point can undercut:
 
@@ -59,7 +53,7 @@ def lagrangian_bound(
 
     It is linear in b and ξ, where rounding in α would tilt it to −∞, so they stay in a wide box around `near`.
     """
-    w, b = math.sqrt(scale) * cp.Variable(len(w_of_alpha)), cp.Variable()
+    w, b, alpha = math.sqrt(scale) * cp.Variable(len(w_of_alpha)), cp.Variable(), near.alpha
     xi, reach = cp.Variable(problem.n), 10 * (1 + abs(near.margins).max())
     constraints, penalty = _restated(terms, origin, w, b, xi)
     objective = cp.sum_squares(w) / 2 - w_of_alpha @ w - (alpha @ problem.y) * b + penalty

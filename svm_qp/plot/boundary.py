@@ -120,7 +120,8 @@ def _draw_function(solution: Solution, ax: Axes, low: Array, high: Array) -> lis
     entries: list[Entry] = []
     for name, levels, style, width in CONTOURS:
         if in_view := [level for level in levels if f.min() < level < f.max()]:
-            ax.contour(across, up, f, in_view, colors=INK, linestyles=style, linewidths=width, zorder=3, gid=name)
+            lines = ax.contour(across, up, f, in_view, colors=INK, linestyles=style, linewidths=width, zorder=3)
+            lines.set_gid(name)
             entries.append((Line2D([], [], color=INK, linestyle=style, linewidth=width), name))
     return entries
 

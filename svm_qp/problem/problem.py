@@ -79,14 +79,7 @@ class Problem(Report):
     ) -> Self:
         """A problem from arrays that are already checked, such as a step of the solving pipeline makes."""
         problem = cls.__new__(cls)
-        state = {
-            "X": X,
-            "y": y,
-            "kernel": kernel,
-            "classes": np.array([-1, 1]),
-            "index": None,
-            "columns": None,
-        }
+        state = {"X": X, "y": y, "kernel": kernel, "classes": np.array([-1, 1]), "index": None, "columns": None}
         problem.__setstate__(state | _penalized(C, weights) | named)
         return problem
 

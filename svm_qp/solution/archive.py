@@ -47,12 +47,7 @@ def write(path: str | os.PathLike[str], solution: Any) -> None:
     }
     if solution.terms:
         codec.left_out.append(f"your CVXPY terms ({', '.join(solution.terms)}), of which the text and prices are kept")
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "solution": codec.encode(fields),
-        "left_out": codec.left_out,
-    }
+    header = {"format": FORMAT, "version": VERSION, "solution": codec.encode(fields), "left_out": codec.left_out}
     _state_left_out(codec.left_out)
 
     target = Path(os.path.realpath(path))

@@ -8,11 +8,7 @@ from svm_qp.solving.search import Search
 
 
 def solve_primal(
-    problem: Problem,
-    solver: str = "auto",
-    tol: float = 1e-6,
-    max_time: float | None = None,
-    progress: bool = True,
+    problem: Problem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
 ) -> Solution:
     """Solve the primal model to a certified relative gap of `tol`, or raise NotCertifiedError.
 
@@ -25,11 +21,7 @@ def solve_primal(
 
 
 def solve_dual(
-    problem: Problem,
-    solver: str = "auto",
-    tol: float = 1e-6,
-    max_time: float | None = None,
-    progress: bool = True,
+    problem: Problem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
 ) -> Solution:
     """Solve the dual model. The arguments are those of `solve_primal`, and `solver` may also be "SMO"."""
     solver = read_solver(solver, "dual")

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from svm_qp.certificate import Certificate, LinearSpace, assess
+from svm_qp.certificate import Assessment, Certificate, LinearSpace, assess
 from svm_qp.errors import InfeasibleError
 from svm_qp.kernels.factor import Factor
 from svm_qp.kernels.gram import PLAIN, SMALL
@@ -53,12 +53,7 @@ class ConstrainedSolve:
             guess = interior_point(pool.problem, lambda: search.expired) if attempts else None
             conditioned = Conditioned(pool.problem, guess, keep_w=True)
             outcome = solve_with_terms(
-                self.terms,
-                self.space.origin,
-                conditioned.problem,
-                conditioned.unit,
-                self.solver,
-                search.seconds_left,
+                self.terms, self.space.origin, conditioned.problem, conditioned.unit, self.solver, search.seconds_left
             )
             if outcome is not None:
                 outcome = outcome._replace(reading=conditioned.restore(outcome.reading))
@@ -94,8 +89,7 @@ class ConstrainedSolve:
         return pool, "Newton guess, pooled to {:,} rows, primal model"
 
     def _certified(self, pool: Pool, outcome: Outcome, margins: Array, snap: bool, route: str) -> Solution:
-        search, terms, problem, reading = self.search, self.terms, self.problem, outcome.reading
-        assert reading.w is not None
+        search, terms, reading = self.search, self.terms, outcome.reading
         readout = pool.readout(reading, margins)
         caps = np.full(len(reading.alpha), np.inf) if terms.uses_xi else pool.problem.penalties
         alpha = np.clip(reading.alpha, 0, caps)
@@ -105,65 +99,41 @@ class ConstrainedSolve:
         # A hair's growth lifts the free rows onto their margin, where a large C would magnify any shortfall.
         growth = 1 + 2 * np.clip(1 - reading.margins[alpha < caps / 2].min(initial=1), 0, 1e-9)
         alpha = alpha if terms.uses_xi else pool.expand(alpha)
-        w, b = reading.w * growth, readout.b * growth
+        w, b = reading.w * growth, readout.b * growth if terms.uses_b or terms.uses_xi else None
 
         coefficients = w if self.factor is None else self.factor.coefficients(w)
-        textbook = assess(
-            search.problem,
-            search.space,
-            0 * alpha,
-            coefficients,
-            b if terms.uses_b or terms.uses_xi else None,
-            search.tol,
-        )
-        hinge = np.maximum(1 - textbook.margins, 0)
-        xi = np.maximum(readout.xi, hinge) if terms.uses_xi else hinge
+        textbook = assess(search.problem, search.space, 0 * alpha, coefficients, b, search.tol)
+        xi, mu = np.maximum(1 - textbook.margins, 0), self.problem.penalties - alpha
+        if terms.uses_xi and readout.mu is not None:
+            xi = np.maximum(readout.xi, xi)
+            mu = np.where(xi > 1e-7, 0.0, np.maximum(readout.mu, 0))
         xi = np.where(xi > 1e-9, xi, 0.0)
-        upper = textbook.certificate.primal
-        if not problem.is_hard:
-            upper += problem.penalties @ np.maximum(xi - hinge, 0)
 
+        point = reading._replace(alpha=alpha, xi=xi, w=w, margins=margins)
+        certificate, prices = self._bounds(outcome._replace(reading=point), textbook)
+        named = {"solver": self.solver, "route": route, "form": "primal", "readout": readout, "terms": self.texts}
+        solution = as_solution(search, alpha, coefficients, textbook._replace(certificate=certificate), **named)
+        return replace(solution, mu=mu, xi=xi, prices=prices)
+
+    def _bounds(self, outcome: Outcome, textbook: Assessment) -> tuple[Certificate, Prices]:
+        """P is the textbook objective plus the user's terms, and D is the Lagrangian's minimum at α."""
+        problem, space, point = self.problem, self.space, outcome.reading
+        assert point.w is not None
+        surplus, upper = textbook.margins - 1 + point.xi, textbook.certificate.primal
+        if not problem.is_hard:
+            upper += problem.penalties @ np.clip(surplus, 0, point.xi)  # any ξ beyond the hinge
         for variable, value in outcome.extras.items():
             variable.save_value(value)
-        scale = max(upper, 1e-12 * alpha.sum(), 1e-300) if upper < math.inf else 1.0
-        w_unit = 1 / (self.space.column_size.max() or 1)
-        cost, violation, prices = terms.measure(w, textbook.b, xi, outcome.multipliers, scale, w_unit)
-        near = reading._replace(xi=xi, margins=margins)
-        lower = lagrangian_bound(
-            terms,
-            self.space.origin,
-            problem,
-            alpha,
-            self.space.coefficients(alpha * problem.y),
-            near,
-            scale + abs(cost),
-        )
+        scale = max(upper, 1e-12 * point.alpha.sum(), 1e-300) if upper < math.inf else 1.0
+        w_unit = 1 / (space.column_size.max() or 1)
+        cost, violation, prices = self.terms.measure(point.w, textbook.b, point.xi, outcome.multipliers, scale, w_unit)
         upper = float(upper + cost) if violation <= FEASIBLE and math.isfinite(cost) else math.inf
-        residuals = {
-            "margin_slackness": abs(float(alpha @ (textbook.margins - 1 + xi))),
-            "constraints": violation,
-        }
-        # A lower bound above the upper one shows that the small solve was wrong.
-        certificate = Certificate(
-            upper,
-            lower if lower <= upper else -math.inf,
-            textbook.certificate.rounding,
-            residuals,
-            search.tol,
-        )
 
-        mu = problem.penalties - alpha
-        if terms.uses_xi and readout.mu is not None:
-            mu = np.where(xi > 1e-7, 0.0, np.maximum(readout.mu, 0))
-        named = {
-            "solver": self.solver,
-            "route": route,
-            "form": "primal",
-            "readout": readout,
-            "terms": self.texts,
-        }
-        solution = as_solution(search, alpha, coefficients, textbook._replace(certificate=certificate), **named)
-        return replace(solution, mu=mu, xi=xi, prices=Prices(prices))
+        w_of_alpha = space.coefficients(point.alpha * problem.y)
+        lower = lagrangian_bound(self.terms, space.origin, problem, point, w_of_alpha, scale + abs(cost))
+        lower = lower if lower <= upper else -math.inf  # A bound above P shows that the small solve was wrong.
+        residuals = {"margin_slackness": abs(float(point.alpha @ surplus)), "constraints": violation}
+        return Certificate(upper, lower, textbook.certificate.rounding, residuals, self.search.tol), Prices(prices)
 
     def _require_feasible(self, pool: Pool) -> None:
         names = conflicting(self.terms, self.space.origin, pool.problem, self.search.seconds_left)

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from svm_qp.certificate import KernelSpace, space_of
-from svm_qp.certificate.spaces import prefers_monomials
+from svm_qp.certificate.choice import prefers_monomials
 from svm_qp.problem import Problem
 from svm_qp.solution import Solution
 from svm_qp.solving import routes

@@ -18,12 +18,7 @@ def snapped(point: Point, penalties: Array) -> Array:
 
 
 def refine(
-    equations: Equations,
-    y: Array,
-    penalties: Array,
-    point: Point,
-    lift: float = LIFT,
-    total: float = 0.0,
+    equations: Equations, y: Array, penalties: Array, point: Point, lift: float = LIFT, total: float = 0.0
 ) -> tuple[Point, bool]:
     """Steps of an active-set method on β = αy, whose sum is held at `total`. Also says whether they settled."""
     low, high = np.minimum(y * penalties, 0), np.maximum(y * penalties, 0)

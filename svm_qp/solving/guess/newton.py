@@ -5,7 +5,7 @@ Within a band of the given width around the margin, the hinge is replaced by a p
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,34 +13,14 @@ from scipy.linalg import lapack
 from svm_qp.certificate import LinearSpace, Space
 from svm_qp.certificate.intercept import best_intercepts
 from svm_qp.problem import Problem
-from svm_qp.solving.pool import stacked
+from svm_qp.solving.guess.smoothed import Rows, curvature, line_search, sampled
 from svm_qp.solving.search import Point, Search
-from svm_qp.support.arrays import Array, Matrix, is_sparse, smallest, squared_norms, take
+from svm_qp.support.arrays import Array, smallest, squared_norms
 
 # (Hessian, gradient, v) → the minimum of that quadratic model of v = (w, b), and any extra penalty there
 Minimizer: TypeAlias = Callable[[Array, Array, Array], tuple[Array, float]]
 
 NARROWING = 4
-
-
-class Rows(NamedTuple):
-    X: Matrix
-    y: Array
-    penalties: Array
-
-    def margins(self, v: Array) -> Array:
-        return self.y * (self.X @ v[:-1] + v[-1])
-
-    def pooled(self, near: Array, margins: Array) -> "Rows":
-        """The near rows, then the mean of each class's far rows inside the margin."""
-        kept = near.nonzero()[0]
-        inside = self.penalties * (~near & (margins < 1))
-        weights = np.array([inside * (self.y > 0), inside * (self.y < 0)])
-        totals = weights.sum(axis=1)
-        means = (self.X.T @ weights.T).T / np.where(totals > 0, totals, 1)[:, None]
-        X = take(self.X, kept)
-        X = stacked(X, means)
-        return Rows(X, np.append(self.y[kept], [1, -1]), np.append(self.penalties[kept], totals))
 
 
 def unconstrained(hessian: Array, gradient: Array, v: Array) -> tuple[Array, float]:
@@ -73,7 +53,7 @@ class Newton:
         rows, margins, count = everyone, everyone.margins(self.v), n
         while not self.crawls:
             settled_v, margins = self.v, self._settle(rows, margins, width, previous)
-            if self.crawls and count < 1000 + 4 * d:  # The last band is small enough to solve as it is.
+            if self.crawls and previous > width and settled_v.any():  # The last band will do as a guess.
                 self.v, width, self.crawls = settled_v, previous, False
                 break
             distance = abs(margins - 1)
@@ -103,7 +83,7 @@ class Newton:
 
         sample, random = 500 + 40 * X.shape[1], np.random.default_rng(0)
         while 3 * sample < len(y) and not self.crawls:  # A wide band is noisy anyway, so a sample serves.
-            self._minimize(_sample(rows, sample, random), width, previous)
+            self._minimize(sampled(rows, sample, random), width, previous)
             sample, width, previous = 4 * sample, max(width / 2, 0.25), width
         if share == 1:
             return rows, width, width if self.v.any() else previous
@@ -143,7 +123,7 @@ class Newton:
             beta = y * penalties * np.where(band, depth, depth > 0.5)
             gradient = np.append(self.v[:-1] - transposed @ beta, -beta.sum())
             inside = np.flatnonzero(band)
-            hessian = _curvature(X, inside, penalties[inside] / width)
+            hessian = curvature(X, inside, penalties[inside] / width)
             hessian[-1, -1] = hessian[-1, -1] or penalties.sum() / width
             target, extra = self.minimizer(hessian, gradient, self.v)
             move = target - self.v
@@ -151,7 +131,7 @@ class Newton:
             length = 1.0
             if self.extra is not None:
                 slope = self.v[:-1] @ move[:-1] + extra - self.extra
-                length = _line_search(slope, move[:-1] @ move[:-1], depth, fall, penalties * fall * width)
+                length = line_search(slope, move[:-1] @ move[:-1], depth, fall, penalties * fall * width)
                 extra = self.extra + length * (extra - self.extra)
             if not np.isfinite(length * move).all():
                 return
@@ -165,62 +145,8 @@ class Newton:
         self.crawls = self.minimizer is unconstrained
 
 
-def _sample(everyone: Rows, size: int, random: np.random.Generator) -> Rows:
-    """Rows drawn from each class in proportion to C, and weighted to stand for all of them."""
-    X, y, penalties = everyone
-    drawn = np.zeros(len(y))
-    for side in (y > 0, y < 0):
-        reached = np.cumsum(penalties * side)
-        count = max(size // 8, int(size * side.mean()))
-        rows = np.searchsorted(reached, (np.arange(count) + random.random(count)) * (reached[-1] / count))
-        np.add.at(drawn, np.minimum(rows, len(y) - 1), reached[-1] / count)
-    rows = np.flatnonzero(drawn)
-    return Rows(take(X, rows), y[rows], drawn[rows])
-
-
 def _nearest(distance: Array, radius: float, least: int) -> Array:
     near = distance <= radius
     if np.count_nonzero(near) < least:
         near[smallest(distance, least)] = True
     return near
-
-
-def _curvature(X: Matrix, rows: Array, weights: Array) -> Array:
-    """The Hessian in (w, b) of ½‖w‖² + ½ Σ weightᵢ (w·xᵢ + b)² over these rows."""
-    d = X.shape[1]
-    hessian = np.zeros((d + 1, d + 1))
-    if is_sparse(X):
-        from svm_qp.solving.guess.loops import add_outer_products
-
-        add_outer_products(X.data, X.indices, X.indptr, rows, weights, hessian)
-    else:
-        for start in range(0, len(rows), 4096):
-            roots, scaled = np.sqrt(weights[start : start + 4096]), take(X, rows[start : start + 4096])
-            scaled *= roots[:, None]
-            hessian[:d, :d] += scaled.T @ scaled
-            hessian[d, :d] += roots @ scaled
-    hessian[:d, d], hessian[d, d] = hessian[d, :d], weights.sum()
-    hessian.flat[: -1 : d + 2] += 1
-    return hessian
-
-
-def _line_search(slope: float, curvature: float, depth: Array, fall: Array, gain: Array) -> float:
-    """The length in [0, 1] at which the objective's slope, which is piecewise linear and rising, is near zero."""
-
-    def slope_at(length: float) -> float:
-        shares = depth - length * fall
-        return slope + length * curvature - gain @ np.minimum(np.maximum(shares, 0, out=shares), 1, out=shares)
-
-    low, high, at_low, at_high = 0.0, 1.0, slope_at(0), slope_at(1)
-    if not at_low < 0:
-        return 0.0
-    enough = -0.1 * at_low
-    if at_high <= enough:
-        return 1.0
-    for _ in range(60):
-        length = low + (high - low) * min(max(at_low / (at_low - at_high), 0.1), 0.9 if low else 0.5)
-        here = slope_at(length)
-        if abs(here) <= enough:
-            return length
-        low, high, at_low, at_high = (length, high, here, at_high) if here < 0 else (low, length, at_low, here)
-    return low

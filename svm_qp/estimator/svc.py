@@ -1,29 +1,22 @@
-"""A scikit-learn classifier over the same solving code."""
+"""The estimator itself: scikit-learn's parameters, checks and attributes."""
 
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svm_qp.certificate import space_of
 from svm_qp.errors import InvalidProblemError
-from svm_qp.kernels import Kernel, Linear, Precomputed
-from svm_qp.kernels.gram import FAST
+from svm_qp.estimator.pairs import pair_problem, solve_pairs
+from svm_qp.estimator.scoring import PairScorer, votes
+from svm_qp.kernels import Precomputed
 from svm_qp.kernels.names import named_kernel
-from svm_qp.problem import Problem, inputs
-from svm_qp.problem.convexity import checked_rows
+from svm_qp.problem import inputs
 from svm_qp.solution import Solution
-from svm_qp.solution.predictor import KernelExpansion, finite
-from svm_qp.solving import routes
 from svm_qp.solving.api import read_solver
-from svm_qp.solving.search import Search
 from svm_qp.support.arrays import Array, Matrix, take
-from svm_qp.support.threads import cores
 
 
 class SVC(ClassifierMixin, BaseEstimator):
@@ -82,7 +75,7 @@ class SVC(ClassifierMixin, BaseEstimator):
             raise InvalidProblemError(
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
             )
-        given = X
+        given, solver = X, read_solver(self.solver, "dual")
         X, y, classes = self._validated(X, y)
         codes = np.searchsorted(classes, y)
         weights = inputs.read_sample_weight(sample_weight, len(y))
@@ -99,8 +92,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         pairs = list(combinations(present, 2))
         members = [np.flatnonzero((codes == i) | (codes == j)) for i, j in pairs]
         named = {"index": inputs.row_index(given), "columns": inputs.column_names(given)}
-        problems = [_pair(X, y, weights, rows, kernel, self.C, named) for rows in members]
-        solutions = self._solve_all(problems)
+        problems = [pair_problem(X, y, weights, rows, kernel, self.C, named) for rows in members]
+        solutions = solve_pairs(problems, self.n_jobs, solver, self.tol, self.max_time, bool(self.verbose))
 
         self.classes_, self.class_weight_, self.kernel_ = classes[present], factors[present], kernel
         self.solutions_ = {tuple(s.problem.classes.tolist()): s for s in solutions}
@@ -111,7 +104,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         scores = self._pair_scores(X)
         if len(self.classes_) == 2:
             return scores[:, 0]
-        return scores if self.decision_function_shape == "ovo" else self._votes(scores, with_confidence=True)
+        return (
+            scores if self.decision_function_shape == "ovo" else votes(scores, len(self.classes_), with_confidence=True)
+        )
 
     def predict(self, X: Any) -> Array:
         scores = self._pair_scores(X)
@@ -119,14 +114,14 @@ class SVC(ClassifierMixin, BaseEstimator):
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
         if len(self.classes_) == 2:
             return self.classes_[(scores[:, 0] > 0).astype(np.intp)]
-        return self.classes_[self._votes(scores, with_confidence=self.break_ties).argmax(axis=1)]
+        return self.classes_[votes(scores, len(self.classes_), with_confidence=self.break_ties).argmax(axis=1)]
 
     @property
     def coef_(self) -> Array:
         check_is_fitted(self)
-        if self._w is None:
+        if self._scorer.w is None:
             raise AttributeError("coef_ exists only for the linear kernel.")
-        return self._w
+        return self._scorer.w
 
     def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array, Array]:
         """scikit-learn's checks and wording, under svm_qp's error."""
@@ -138,15 +133,6 @@ class SVC(ClassifierMixin, BaseEstimator):
         except ValueError as error:
             raise InvalidProblemError(str(error)) from error
         return inputs.read_rows(X, copy=True), y, np.unique(classes)
-
-    def _solve_all(self, problems: list[Problem]) -> list[Solution]:
-        options = (read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
-        jobs = min(effective_n_jobs(self.n_jobs), len(problems)) if len(problems) > 1 else 1
-        if jobs == 1:
-            return _solve_batch(problems, *options)
-        bounds = np.linspace(0, len(problems), min(len(problems), 4 * jobs) + 1).astype(int)
-        batches = (delayed(_solve_batch)(problems[a:b], *options) for a, b in pairwise(bounds))
-        return [solution for batch in Parallel(self.n_jobs, max_nbytes=None)(batches) for solution in batch]
 
     def _lay_out(self, X: Matrix, codes: Array, members: list[Array], solutions: list[Solution]) -> None:
         """LIBSVM's layout: support vectors by class, and with several classes, the first of a pair positive."""
@@ -160,22 +146,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.support_, self.dual_coef_ = support.astype(np.int32), dual_coef[:, support]
         self.n_support_ = np.bincount(codes[support], minlength=k).astype(np.int32)
         self.support_vectors_ = take(X, support) if self.kernel_.reads_rows else np.empty((0, 0))
-        self.intercept_ = sign * np.array([solution.b for solution in solutions])
-
-        self._w, self._expansions = None, []
-        if isinstance(self.kernel_, Linear):
-            self._w = sign * np.array([solution.w for solution in solutions])
-            return
-        if any(solution.monomial_w is not None for solution in solutions):
-            return
-        # Each class's support vectors meet the new rows once, for all the pairs that the class is in.
-        for part in np.split(support, np.cumsum(self.n_support_)[:-1]) if k > 2 else [support]:
-            rows, beta = X, np.zeros((len(codes), k - 1))
-            if self.kernel_.reads_rows:
-                rows, beta = take(X, part), dual_coef[:, part].T
-            else:
-                beta[part] = dual_coef[:, part].T
-            self._expansions.append(KernelExpansion(self.kernel_, rows, beta, 0.0, FAST))
+        self._scorer = PairScorer(solutions, X, np.split(support, np.cumsum(self.n_support_)[:-1]), dual_coef)
+        self.intercept_ = self._scorer.intercept
 
     def _pair_scores(self, X: Any) -> Array:
         if not hasattr(self, "intercept_"):
@@ -183,49 +155,4 @@ class SVC(ClassifierMixin, BaseEstimator):
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
         if not (is_plain and len(X) and not hasattr(self, "feature_names_in_")):
             X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
-        X = inputs.read_rows(X, copy=False)
-        if self._w is not None:
-            return finite(X @ self._w.T + self.intercept_)
-        if not self._expansions:
-            scores = np.column_stack([solution.decision_function(X) for solution in self.solutions_.values()])
-            return scores if len(self.classes_) == 2 else -scores
-        if len(self._expansions) == 1:
-            return self._expansions[0](X) + self.intercept_
-        by_class = [expansion(X).T for expansion in self._expansions]
-        pairs = combinations(range(len(self.classes_)), 2)
-        return np.array([by_class[i][j - 1] + by_class[j][i] for i, j in pairs]).T + self.intercept_
-
-    def _votes(self, scores: Array, with_confidence: bool) -> Array:
-        """Each class's wins. Its summed scores, squeezed into (−⅓, ⅓), can break a tie."""
-        k = len(self.classes_)
-        sides = np.zeros((scores.shape[1], k))
-        for pair, (i, j) in enumerate(combinations(range(k), 2)):
-            sides[pair, i], sides[pair, j] = 1, -1
-        votes = (scores >= 0) @ sides + np.arange(k)
-        if not with_confidence:
-            return votes
-        confidence = scores @ sides
-        return votes + confidence / (3 * (abs(confidence) + 1))
-
-
-def _pair(X: Matrix, y: Array, weights: Array, rows: Array, kernel: Kernel, C: float, named: dict[str, Any]) -> Problem:
-    if len(rows) < len(y):
-        X, y, weights = take(X, rows) if kernel.reads_rows else X[rows][:, rows], y[rows], weights[rows]
-        index = rows if named["index"] is None else named["index"][rows]
-        named = {"index": index, "columns": named["columns"] if kernel.reads_rows else None}
-    classes, signs = inputs.read_labels(y, len(y))
-    return Problem.trusted(checked_rows(kernel, X, weights), signs, weights, kernel, C, classes=classes, **named)
-
-
-def _solve_batch(
-    problems: list[Problem], solver: str, tol: float, max_time: float | None, progress: bool
-) -> list[Solution]:
-    def solve(number: int) -> Solution:
-        with Search(problems[number], tol, max_time, progress, space_of(problems[number], FAST)) as search:
-            return routes.solve(search, None if solver == "auto" else "dual", solver)
-
-    with cores:
-        # Many middling pairs fill the cores better side by side than one after another.
-        if solver == "auto" and len(problems) >= 4 * cores.count and 500 < problems[0].n < 8000:
-            return cores.map(solve, len(problems))
-        return [solve(number) for number in range(len(problems))]
+        return self._scorer(inputs.read_rows(X, copy=False))

@@ -1,0 +1,100 @@
+"""Feature spaces in which w is a vector."""
+
+from typing import Any
+
+import numpy as np
+
+from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
+from svm_qp.kernels import Linear, Polynomial
+from svm_qp.kernels.gram import Arithmetic
+from svm_qp.kernels.monomials import monomial_ulps, monomials
+from svm_qp.support.arrays import (
+    Array,
+    Matrix,
+    column_range,
+    compact,
+    distinct_rows,
+    is_sparse,
+    longest_row,
+    squared_norms,
+    take,
+)
+
+
+class LinearSpace(Space):
+    """The features are at hand as columns, so w is a vector."""
+
+    feature_ulps = 0  # roundings in the features themselves
+
+    def __init__(self, X: Matrix, arithmetic: Arithmetic):
+        rows = compact(X)
+        low, high = column_range(rows)
+        # A column that lies far from zero is moved there. Numbers this close subtract exactly.
+        self.origin = np.where(high - low < np.minimum(abs(low), abs(high)) / 64, low, 0.0)
+        if self.origin.any():
+            rows = rows.copy() if is_sparse(rows) else rows - self.origin
+            if is_sparse(rows):
+                rows.data -= self.origin[rows.indices]
+        self.column_size = np.maximum(abs(low - self.origin), abs(high - self.origin))
+        self.origin_length = float(np.linalg.norm(self.origin))
+        self.terms, self.place = longest_row(rows) + 1, np.arange(rows.shape[0])
+        super().__init__(rows, Linear(), arithmetic)
+
+    def coefficients(self, beta: Array) -> Array:
+        return self.rows.T @ beta
+
+    def evaluate(self, coefficients: Array, exact_rows: Array | None = None) -> Evaluation:
+        w = coefficients
+        scores, error = self.rows @ w, UNIT * (self._roundings(self.terms, self.column_size) @ abs(w))
+        if exact_rows is not None:
+            scores, error = scores.astype(np.longdouble), np.full(len(scores), error)
+            for part, rows in self._extended(exact_rows):
+                scores[part], sizes = rows @ w, abs(rows) @ abs(w)
+                error[part] = EXTENDED_UNIT * (
+                    self.terms * sizes + self.feature_ulps * (sizes + abs(self.origin) @ abs(w))
+                )
+        shifts = self.origin.astype(np.longdouble) * w
+        constant = Bounded(shifts.sum(), np.count_nonzero(shifts) * EXTENDED_UNIT * float(abs(shifts).sum()))
+        return Evaluation(Bounded(scores, error), constant, Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w)))
+
+    def dual_norm(
+        self, beta: Array, drift: float, coefficients: Array, known: Evaluation, exact: bool
+    ) -> tuple[Bounded, float]:
+        terms = int(np.count_nonzero(beta)) + 1
+        if exact:
+            parts = [
+                (rows.T @ beta[part], abs(rows).T @ abs(beta[part])) for part, rows in self._extended(beta.nonzero()[0])
+            ]
+            w, size = (np.sum(parts, axis=0) if parts else np.zeros((2, len(coefficients)))).astype(np.float64)
+            error = EXTENDED_UNIT * self._roundings(terms, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
+        else:
+            w = self.coefficients(beta)
+            error = abs(beta).sum() * (UNIT * self._roundings(terms, self.column_size) + drift * self.column_size)
+        norm = Bounded(w @ w, error @ (2 * abs(w) + error) + (len(w) + 1) * UNIT * (w @ w))
+        return norm, float(np.linalg.norm(coefficients - w))
+
+    def repeats(self, rows: Array) -> Array:
+        return distinct_rows(take(self.rows, rows))[1]
+
+    def lengths(self) -> Array:
+        return np.sqrt(squared_norms(self.rows))
+
+    def _extended(self, rows: Array) -> Any:
+        parts = np.array_split(rows, 1 + len(rows) * self.terms // 500_000)
+        return ((part, self._extended_rows(part)) for part in parts if len(part))
+
+    def _extended_rows(self, rows: Array) -> Matrix:
+        return take(self.rows, rows).astype(np.longdouble)
+
+    def _roundings(self, terms: int, size: Array, weight: float = 1.0) -> Array:
+        """For each column, the error in units of one rounding, in a sum of terms of this total size."""
+        return terms * size + self.feature_ulps * (size + weight * abs(self.origin))
+
+
+class MonomialSpace(LinearSpace):
+    def __init__(self, X: Matrix, kernel: Polynomial, arithmetic: Arithmetic):
+        self.X, self.polynomial, self.feature_ulps = X, kernel, monomial_ulps(kernel)
+        super().__init__(monomials(kernel, X), arithmetic)
+
+    def _extended_rows(self, rows: Array) -> Matrix:
+        return monomials(self.polynomial, take(self.X, rows), np.longdouble) - self.origin
