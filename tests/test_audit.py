@@ -3,6 +3,8 @@ import pytest
 from pytest import approx
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -58,3 +60,19 @@ def test_what_cannot_be_audited():
     for message, arguments in cases.items():
         with pytest.raises(sq.InvalidProblemError, match=message):
             sq.audit(*arguments)
+
+
+def test_transformers_that_round_differently_in_fit_and_callable_kernels(cancer):
+    X, y = cancer
+    texts = [f"aa{i % 7} bb{i % 5} cc{i % 11}" for i in range(len(y))]
+    for model, rows in [
+        (make_pipeline(TfidfVectorizer(), SVC(tol=1e-8)), texts),
+        (make_pipeline(PCA(5, svd_solver="randomized", random_state=0), SVC(tol=1e-8)), X),
+        (SVC(kernel=sq.RBF(0.03).__call__, tol=1e-8), X),
+    ]:
+        assert abs(sq.audit(model.fit(rows, y), rows, y).excess) < 1e-4
+
+
+def test_forgotten_weights_are_noticed(cancer):
+    with pytest.raises(sq.InvalidProblemError, match="sample_weight"):
+        sq.audit(SVC().fit(*cancer, sample_weight=1 + 4 * cancer[1]), *cancer)

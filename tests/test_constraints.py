@@ -98,10 +98,11 @@ def test_conflicts_are_named(n):
 
 def test_bad_terms_are_refused_by_name():
     model, other = (sq.Primal(sq.Problem(*clouds())) for _ in range(2))
-    for term in (cp.norm2(model.w) >= 1, True, other.w >= 0, model.b == cp.Variable(integer=True)):
+    whole_numbers = (model.b == cp.Variable(integer=True), cp.FiniteSet(model.b, [0, 1]))
+    for term in (cp.norm2(model.w) >= 1, True, other.w >= 0, model.xi[np.zeros(60, bool)] <= 0, *whole_numbers):
         with pytest.raises(sq.InvalidProblemError, match="'mine'"):
             model.subject_to(mine=term)
-    for term in (-cp.norm1(model.w), model.w, 3):
+    for term in (-cp.norm1(model.w), model.w, 3, np.inf * cp.norm1(model.w)):
         with pytest.raises(sq.InvalidProblemError, match="'mine'"):
             model.penalize(mine=term)
     with pytest.raises(sq.InvalidProblemError, match="already has"):
@@ -131,3 +132,48 @@ def test_a_wrong_answer_is_not_certified(monkeypatch):
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError):
         model.subject_to(signs=model.w >= 0).solve()
+
+
+@pytest.mark.parametrize(
+    "penalty", [lambda w: -cp.sum(cp.entr(w)), lambda w: 30 * cp.sum(w**1.5), lambda w: -cp.sum(cp.log(w))]
+)
+def test_penalties_with_a_domain(cancer, penalty):
+    model = sq.Primal(sq.Problem(*cancer))
+    model = model.subject_to(signs=model.w >= 0).penalize(mine=penalty(model.w))
+    solution = model.solve()
+    assert solution.w.min() >= 0 and solution.objective == approx(model.cvxpy.objective.value, rel=1e-7)
+
+
+@pytest.mark.parametrize("rank", [0, -1])
+def test_the_price_of_forcing_a_row_right(rank):
+    model = sq.Primal(sq.Problem(*clouds(100)))
+    row = model.solve().margins.argsort()[rank]
+    forced, eased = (model.subject_to(right=model.xi[row] <= bound).solve() for bound in (0, 1e-4))
+    assert forced.prices["right"] == approx((forced.objective - eased.objective) / 1e-4, rel=1e-2, abs=1e-4)
+    assert forced.prices.binds["right"] == (rank == 0)
+
+
+def test_huge_bounds_whether_they_bind_or_not():
+    X, y = clouds()
+    model = sq.Primal(sq.Problem(X, y))
+    solution = model.subject_to(box=model.w <= 1e9, ball=cp.sum_squares(model.w) <= 1e9).solve()
+    assert solution.objective == approx(model.solve().objective) and not any(solution.prices.binds.values())
+    tiny = sq.Primal(sq.Problem(1e-6 * X, y, 1e12))
+    assert tiny.subject_to(box=tiny.w <= 2e5).solve().objective == approx(
+        1e12 * model.subject_to(box=model.w <= 0.2).solve().objective, rel=2e-6
+    )
+
+
+def test_a_tight_tol_and_a_cone(cancer):
+    model = sq.Primal(sq.Problem(*cancer))
+    assert model.subject_to(signs=model.w >= 0).solve(tol=1e-10).certificate.relative_gap <= 1e-10
+    cone, ball = (model.subject_to(mine=c).solve() for c in (cp.SOC(cp.Constant(1), model.w), cp.norm(model.w) <= 1))
+    assert cone.prices["mine"] == approx(ball.prices["mine"], rel=1e-4)
+
+
+def test_a_failed_solve_claims_no_textbook_bounds(monkeypatch):
+    monkeypatch.setattr("svm_qp.solving.constrained.solve_with_terms", lambda *_: None)
+    model = sq.Primal(sq.Problem(*clouds()))
+    with pytest.raises(sq.NotCertifiedError) as caught:
+        model.subject_to(far=model.b >= 100).solve()
+    assert caught.value.solution.certificate.gap == np.inf and list(caught.value.solution.terms) == ["far"]

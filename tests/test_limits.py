@@ -113,3 +113,12 @@ def test_the_progress_bar_shows_only_on_a_terminal(is_terminal, progress, monkey
     monkeypatch.setattr("svm_qp.solving.search.QUIET_SECONDS", 0)
     sq.solve_dual(sq.Problem(*clouds(1500), kernel=sq.RBF()), progress=progress)
     assert ("SMO: gap" in screen.getvalue()) == (is_terminal and progress)
+
+
+def test_a_program_ends_cleanly_after_max_time():
+    script = """
+        model = sq.Primal(sq.Problem(*noise(40_000, 20)))
+        try: model.subject_to(cap=model.scores <= 3).solve(max_time=0.5)
+        except sq.NotCertifiedError as error: print(error)
+    """
+    assert "max_time" in run(script)

@@ -63,17 +63,18 @@ def audit(fitted: Any, X: Any, y: Any, sample_weight: Any = None) -> Audit:
         X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
     if not isinstance(model, SVC | LinearSVC):
         raise InvalidProblemError(
-            f"audit takes scikit-learn's SVC or LinearSVC, alone or ending a Pipeline, not {type(model).__name__}. "
-            "For a search, pass its best_estimator_."
+            f"audit takes scikit-learn's SVC or LinearSVC, alone or ending a Pipeline, not {type(model).__name__} from "
+            f"{type(model).__module__}. For a search, pass its best_estimator_. svm_qp's own SVC needs no audit."
         )
     _require_fitted(model)
     if len(model.classes_) != 2:
         raise InvalidProblemError(f"The model has {len(model.classes_)} classes, but audit takes two. Fit one pair.")
 
     names = getattr(model, "feature_names_in_", None)
-    rows = inputs.read_new_rows(X, None if names is None else tuple(names), model.n_features_in_)
-    if index is not None and np.ndim(y) == 1:
-        y = pd.Series(np.asarray(y), index=index)
+    width = model.shape_fit_[1] if isinstance(model, SVC) else model.n_features_in_
+    rows = inputs.read_new_rows(X, None if names is None else tuple(names), width)
+    if index is not None:
+        y = pd.Series(inputs.read_column(y, "y", len(index)), index=index)
     kernel: Kernel = Linear()
     class_weight = model.class_weight
     if isinstance(model, SVC):
@@ -116,15 +117,17 @@ def _support_rows(model: Any, problem: Problem, sample_weight: Any) -> Array:
     """`support_`, which counts only the rows with weight, as row numbers of X."""
     if model.shape_fit_[0] == problem.n:
         weighted = np.flatnonzero(inputs.read_sample_weight(sample_weight, problem.n))
-        signs, stored = np.sign(dense(model.dual_coef_).ravel()), model.support_vectors_
+        beta, stored = dense(model.dual_coef_).ravel(), sparse.csr_array(model.support_vectors_)
         for rows in (weighted[np.minimum(model.support_, len(weighted) - 1)], model.support_):
-            same_rows = (
-                0 in stored.shape or (sparse.csr_array(take(problem.X, rows)) != sparse.csr_array(stored)).nnz == 0
-            )
-            if same_rows and (signs * problem.y[rows] >= 0).all():
+            # A transformer's fit_transform and transform can differ by rounding, or a little more if randomized.
+            ours = sparse.csr_array(take(problem.X, rows))
+            same_rows = 0 in stored.shape or abs(ours - stored).max() <= 1e-3 * abs(stored).max()
+            alpha = beta * problem.y[rows]
+            if same_rows and (alpha >= 0).all() and (alpha <= 1.001 * problem.penalties[rows]).all():
                 return rows
     raise InvalidProblemError(
-        "The model's support vectors are not these rows. Pass the X, y and sample_weight that it was fitted to."
+        "The model's support vectors are not these rows with these weights. Pass the X, y and sample_weight that it "
+        "was fitted to. If a step such as TargetEncoder transforms them otherwise in fit, pass its output instead."
     )
 
 
@@ -132,7 +135,7 @@ def _causes(model: Any, problem: Problem) -> list[str]:
     causes = []
     if isinstance(model, LinearSVC):
         differences = {
-            "squares the hinge": model.loss == "squared_hinge",
+            "squares the hinge": model.loss == "squared_hinge" and model.multi_class == "ovr",
             "penalizes b" if model.fit_intercept else "has no b": True,
             "uses an L1 penalty": model.penalty == "l1",
             "uses the Crammer-Singer loss": model.multi_class == "crammer_singer",
@@ -150,5 +153,6 @@ def _causes(model: Any, problem: Problem) -> list[str]:
                 f"{spread.min():.3g}. Put a StandardScaler before the model."
             )
     return causes or [
-        f"the stopping rule, tol={model.tol:g}, or a float32 kernel cache under a large C. Lower tol or C."
+        f"the stopping rule, tol={model.tol:g}, or a float32 kernel cache under a large C. Lower tol or C, "
+        "and pass any sample_weight that the fit had."
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from svm_qp.errors import InvalidProblemError
@@ -43,7 +44,7 @@ class Path(Report, Sequence[Solution]):
 def path(problem: Problem, Cs: Iterable[float], tol: float = 1e-6, progress: bool = True) -> Path:
     """Solve for each C, from the least to the greatest, each time starting from the last solution."""
     require_problem(problem)
-    if not isinstance(Cs, Iterable) or not (problems := [problem.with_C(C) for C in Cs]):
+    if not np.iterable(Cs) or not (problems := [problem.with_C(C) for C in Cs]):
         raise InvalidProblemError(f"Cs is {Cs!r}. Give one or more values of C, such as np.logspace(-2, 2, 30).")
     ascending = sorted({step.C: step for step in problems}.values(), key=lambda step: step.C)
     solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, progress)}

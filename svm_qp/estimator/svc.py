@@ -1,5 +1,7 @@
 """The estimator itself: scikit-learn's parameters, checks and attributes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import combinations
 from typing import Any, Self
 
@@ -124,14 +126,11 @@ class SVC(ClassifierMixin, BaseEstimator):
         return self._scorer.w
 
     def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array, Array]:
-        """scikit-learn's checks and wording, under svm_qp's error."""
-        try:
+        with _as_invalid_problem():
             X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
             classes = y if y.dtype == object else np.unique(y)
             if type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
                 raise ValueError("Unknown label type: continuous. Give labels of classes, not measurements.")
-        except ValueError as error:
-            raise InvalidProblemError(str(error)) from error
         return inputs.read_rows(X, copy=True), y, np.unique(classes)
 
     def _lay_out(self, X: Matrix, codes: Array, members: list[Array], solutions: list[Solution]) -> None:
@@ -154,5 +153,15 @@ class SVC(ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "intercept_")
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
         if not (is_plain and len(X) and not hasattr(self, "feature_names_in_")):
-            X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
+            with _as_invalid_problem():
+                X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
         return self._scorer(inputs.read_rows(X, copy=False))
+
+
+@contextmanager
+def _as_invalid_problem() -> Iterator[None]:
+    """scikit-learn's checks and wording, under svm_qp's error."""
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidProblemError(str(error)) from error

@@ -32,7 +32,11 @@ class Model(ABC):
     def _fill(self, objective: float, values: dict[Any, Any], multipliers: Mapping[str, Any]) -> None:
         """Leave the model as CVXPY would after solving it whole."""
         primal = {variable.id: value for variable, value in values.items()}
-        dual = {self.constraints[name].id: value for name, value in multipliers.items()}
+        dual = {
+            self.constraints[name].id: value
+            for name, value in multipliers.items()
+            if len(self.constraints[name].dual_variables) == 1
+        }
         self.cvxpy.unpack(Solution(cp.OPTIMAL, objective, primal, dual, {}))
 
     def __repr__(self) -> str:

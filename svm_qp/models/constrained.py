@@ -28,7 +28,8 @@ class Outcome(NamedTuple):
 
 
 def _restated(terms: Terms, origin: Array, w: Any, b: Any, xi: Any = None) -> tuple[dict[str, Any], Any]:
-    return terms.on(w, b - origin @ w if origin.any() else b, xi)
+    constraints, penalty = terms.on(w, b - origin @ w if origin.any() else b, xi)
+    return {name: constraint for name, constraint in constraints.items() if name not in terms.dormant}, penalty
 
 
 def solve_with_terms(
@@ -40,12 +41,22 @@ def solve_with_terms(
     model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
     if not solvers.run(model.cvxpy, solver, seconds, DETECTING if solver == "CLARABEL" else None):
         return None
-    multipliers = {name: unit * multiplier(constraint) for name, constraint in constraints.items()}
-    return Outcome(model.read(), multipliers, {variable: variable.value for variable in terms.extra_variables})
+    reading, extras = model.read(), {variable: variable.value for variable in terms.extra_variables}
+    multipliers = {name: multiplier(constraint) for name, constraint in constraints.items()}
+
+    if terms.at_floor:  # The gain from loosening is the multiplier of the slightly loosened constraint.
+        loose = {
+            name: type(c)(c.expr, cp.Constant(1e-6)) if name in terms.at_floor else c for name, c in constraints.items()
+        }
+        model._state(model.cvxpy.objective, {**model.constraints, **loose})
+        if solvers.run(model.cvxpy, solver, seconds):
+            multipliers = {name: multiplier(constraint) for name, constraint in loose.items()}
+            reading = reading._replace(mu=model.read().mu)
+    return Outcome(reading, {name: unit * value for name, value in multipliers.items()}, extras)
 
 
 def lagrangian_bound(
-    terms: Terms, origin: Array, problem: Problem, near: Reading, w_of_alpha: Array, scale: float
+    terms: Terms, origin: Array, problem: Problem, near: Reading, w_of_alpha: Array, scale: float, tol: float
 ) -> float:
     """The minimum of the Lagrangian at α over the user's constraints, which no feasible point can undercut:
 
@@ -65,7 +76,7 @@ def lagrangian_bound(
         box += [xi >= 0, xi <= near.xi + reach]
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *box])
-    for accuracy in (1e-10, 1e-8):
+    for accuracy in sorted({min(max(tol / 20, 1e-13), 1e-10), 1e-10, 1e-8}):
         settings = {"tol_gap_abs": accuracy, "tol_gap_rel": accuracy, "tol_feas": accuracy}
         if solvers.run(small, "CLARABEL", math.inf, settings) and small.status == cp.OPTIMAL:
             return float(alpha.sum() + scale * (small.value - 4 * accuracy * (1 + abs(small.value))))
@@ -81,7 +92,9 @@ def conflicting(terms: Terms, origin: Array, problem: Problem, seconds: float) -
 
     def is_infeasible(names: list[str]) -> bool:
         trial = cp.Problem(cp.Minimize(0), [constraints[name] for name in names])
-        return bool(names) and not solvers.run(trial, "CLARABEL", seconds, {}) and trial.status == cp.INFEASIBLE
+        if not trial.variables():
+            return not all(constraint.value() for constraint in trial.constraints)
+        return not solvers.run(trial, "CLARABEL", seconds, {}) and trial.status == cp.INFEASIBLE
 
     names = list(constraints)
     if not is_infeasible(names):

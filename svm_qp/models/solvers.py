@@ -1,5 +1,6 @@
 """Run a CVXPY problem on one solver, with settings tight enough to certify."""
 
+import atexit
 import math
 import warnings
 from collections.abc import Callable
@@ -85,5 +86,10 @@ def _interruptible(task: Callable[[], Any], seconds: float) -> Any:
         except BaseException as error:
             outcome.set_exception(error)
 
-    Thread(target=work, daemon=True).start()
-    return outcome.result(seconds if seconds < 1e6 else None)
+    thread = Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        return outcome.result(seconds if seconds < 1e6 else None)
+    except TimeoutError:
+        atexit.register(thread.join)  # It stops at its own time limit, and would crash a closing interpreter.
+        raise

@@ -23,7 +23,7 @@ def checked_constraint(name: str, constraint: Any, model: PrimalModel) -> Any:
             f"{name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
             "Give each constraint its own name, as in subject_to(signs=model.w >= 0)."
         )
-    return _checked(name, constraint, constraint.is_dcp(), model)
+    return _checked(name, constraint, constraint.is_dcp() and not isinstance(constraint, cp.FiniteSet), model)
 
 
 def checked_penalty(name: str, penalty: Any, model: PrimalModel) -> Any:
@@ -31,6 +31,8 @@ def checked_penalty(name: str, penalty: Any, model: PrimalModel) -> Any:
         raise InvalidProblemError(
             f"{name!r} is not a scalar CVXPY expression. Give one, as in penalize(lasso=cp.norm1(model.w))."
         )
+    if any(np.isinf(_values(constant)).any() for constant in penalty.constants()):
+        raise InvalidProblemError(f"{name!r} contains infinity. State an infinite penalty as a constraint.")
     return _checked(name, penalty, penalty.is_convex(), model)
 
 
@@ -43,9 +45,15 @@ def _checked(name: str, term: Any, is_convex: bool, model: PrimalModel) -> Any:
         )
     if any(v.id not in own and hasattr(v, "of_svm_model") for v in variables):
         raise InvalidProblemError(f"{name!r} uses a variable of another model. Take w, b and xi from this one.")
-    if any(np.isnan(c.value.data if sparse.issparse(c.value) else c.value).any() for c in term.constants()):
+    if any(np.isnan(_values(constant)).any() for constant in term.constants()):
         raise InvalidProblemError(f"{name!r} contains a missing value (NaN). Fill it in.")
+    if term.size == 0:
+        raise InvalidProblemError(f"{name!r} is empty. Check the rows or columns that it selects.")
     return term
+
+
+def _values(constant: Any) -> Array:
+    return constant.value.data if sparse.issparse(constant.value) else constant.value
 
 
 class Terms:
@@ -60,6 +68,26 @@ class Terms:
         used = {v.id: v for term in (self._penalty, *self._constraints.values()) for v in term.variables()}
         _, self.uses_b, self.uses_xi = (used.pop(variable.id, None) is not None for variable in self._own)
         self.extra_variables = list(used.values())
+        # A bound such as w <= 1e9 costs the solver its digits. It is left out until a solution breaks it.
+        self.dormant = {name for name, constraint in self._constraints.items() if self._is_remote(constraint)}
+        # At a bound such as ξ <= 0, which nothing can undercut, the multiplier can be any large number.
+        self.at_floor = {name for name, constraint in self._constraints.items() if self._is_floor(constraint)}
+
+    def _is_remote(self, constraint: Any) -> bool:
+        own = {variable.id for variable in self._own}
+        if not (isinstance(constraint, Inequality) and {v.id for v in constraint.variables()} <= own):
+            return False
+        if not any(side.is_constant() and np.abs(side.value).min() > 1e5 for side in constraint.args):
+            return False
+        at_zero = _swapped(
+            constraint.expr, {id(variable): cp.Constant(np.zeros(variable.shape)) for variable in self._own}
+        )
+        return bool(np.max(at_zero.value) < -1e5)
+
+    def _is_floor(self, constraint: Any) -> bool:
+        is_zero = any(side.is_constant() and not np.any(side.value) for side in constraint.args)
+        has_floor = not all(side.is_affine() for side in constraint.args) or _contains(constraint, self._own[2])
+        return is_zero and has_floor and isinstance(constraint, Inequality | Equality)
 
     def on(self, w: Any, b: Any, xi: Any = None) -> tuple[dict[str, Any], Any]:
         """The constraints and the summed penalty, with these expressions for w, b and ξ in the user's units."""
@@ -76,11 +104,13 @@ class Terms:
         constraints, penalty = self.on(cp.Constant(w), cp.Constant(b), cp.Constant(xi))
         cost, worst, prices = float(penalty.value), 0.0, {}
         for name, constraint in constraints.items():
-            value, violation = multipliers[name], np.abs(constraint.violation())
+            value, violation = multipliers.get(name, np.zeros(constraint.shape)), np.abs(constraint.violation())
+            if isinstance(constraint, cp.SOC):  # The price is that of its bound t.
+                value = value[: constraint.args[0].size].squeeze()
             sides = np.abs(np.concatenate([np.ravel(side.value) for side in constraint.args]))
             size = max(sides[sides < np.inf].max(initial=0), min(1, max(abs(w).max(), w_unit)))
             cost += float(abs(value).max() * violation.sum())
-            worst, trace = max(worst, float(violation.max() / size)), 1e-9 * objective / size
+            worst, trace = float(np.maximum(worst, violation.max() / size)), 1e-9 * objective / size
             if isinstance(constraint, Inequality):
                 # Of a multiplier and its slack, one is zero. The solver leaves a trace of it.
                 slack = -np.reshape(constraint.expr.value, np.shape(value))

@@ -150,8 +150,7 @@ class Solution(Report):
             ("b", f"{self.b:.6g}"),
         ]
         if self.w is not None:
-            shown = np.where(abs(self.w) < 1e-10 * abs(self.w).max(), 0, self.w) if self.terms else self.w
-            rows.append(("w", "[" + ", ".join(f"{v:.4g}" for v in shown[:6]) + (", ...]" if len(self.w) > 6 else "]")))
+            rows.append(("w", "[" + ", ".join(f"{v:.4g}" for v in self.w[:6]) + (", ...]" if len(self.w) > 6 else "]")))
         notes = []
         low, high = self.b_interval
         if low < high:

@@ -68,10 +68,16 @@ class ConstrainedSolve:
                     solution = search.keep(self._certified(pool, outcome, margins, snap, route.format(pool.problem.n)))
                     if solution.certificate.holds:
                         return solution, outcome
+            if self.terms.dormant and not search.expired:
+                self.terms.dormant.clear()
+                continue
             self._require_feasible(pool)
             attempts += 1
             if attempts == 2 or search.expired:
                 break
+        if search.best is None:  # The textbook problem's bounds say nothing about this one.
+            unproved = Certificate(math.inf, -math.inf, 0.0, {}, search.tol)
+            search.best = replace(search.origin(), certificate=unproved, terms=self.texts)
         raise search.failure(
             f"{self.solver} did not get there under your terms. Check that they keep the objective bounded below, "
             "standardize the columns, or allow a larger tol."
@@ -101,6 +107,9 @@ class ConstrainedSolve:
         alpha = alpha if terms.uses_xi else pool.expand(alpha)
         w, b = reading.w * growth, readout.b * growth if terms.uses_b or terms.uses_xi else None
 
+        if snap and self.factor is None:  # A trace of a negative weight would leave the domain of √w or w log w.
+            w = np.where(abs(w) * np.maximum(self.space.column_size, abs(self.space.origin)) < 1e-8, 0.0, w)
+
         coefficients = w if self.factor is None else self.factor.coefficients(w)
         textbook = assess(search.problem, search.space, 0 * alpha, coefficients, b, search.tol)
         xi, mu = np.maximum(1 - textbook.margins, 0), self.problem.penalties - alpha
@@ -129,8 +138,9 @@ class ConstrainedSolve:
         cost, violation, prices = self.terms.measure(point.w, textbook.b, point.xi, outcome.multipliers, scale, w_unit)
         upper = float(upper + cost) if violation <= FEASIBLE and math.isfinite(cost) else math.inf
 
+        size = scale + abs(cost) if math.isfinite(cost) else scale
         w_of_alpha = space.coefficients(point.alpha * problem.y)
-        lower = lagrangian_bound(self.terms, space.origin, problem, point, w_of_alpha, scale + abs(cost))
+        lower = lagrangian_bound(self.terms, space.origin, problem, point, w_of_alpha, size, self.search.tol)
         lower = lower if lower <= upper else -math.inf  # A bound above P shows that the small solve was wrong.
         residuals = {"margin_slackness": abs(float(point.alpha @ surplus)), "constraints": violation}
         return Certificate(upper, lower, textbook.certificate.rounding, residuals, self.search.tol), Prices(prices)

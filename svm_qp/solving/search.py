@@ -130,10 +130,13 @@ class Search:
             return self.best
         raise self.failure(advice)
 
+    def origin(self) -> Solution:
+        """α = 0 and w = 0, for when no solver gave anything better."""
+        zeros = np.zeros(self.problem.n)
+        return self.offer(Point(zeros, zeros), "none", "no solver returned a point")
+
     def failure(self, advice: str) -> NotCertifiedError:
-        if self.best is None:
-            zeros = np.zeros(self.problem.n)
-            self.best = self.offer(Point(zeros, zeros), "none", "no solver returned a point")
+        self.best = self.best or self.origin()
         return NotCertifiedError(
             f"The relative gap is {self.best.certificate.relative_gap:.1e}, above tol={self.tol:g}. "
             f"{self._cause(self.best, advice)} The best solution so far is this error's .solution.",
