@@ -12,7 +12,7 @@ import svm_qp as sq
 from tests.awkward import awkward_problem
 from tests.exact import is_truly_certified
 
-MOST_EXACT_WORK = 200_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
+MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
 
 
 def outcomes(seed):

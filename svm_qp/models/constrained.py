@@ -51,6 +51,8 @@ def solve_with_terms(
         model._state(model.cvxpy.objective, {**model.constraints, **loose})
         if solvers.run(model.cvxpy, solver, seconds):
             multipliers = {name: multiplier(constraint) for name, constraint in loose.items()}
+            for name in terms.at_floor & loose.keys():  # An entry that leaves its new room unused gains nothing.
+                multipliers[name] = multipliers[name] * (loose[name].expr.value > -1e-7)
             reading = reading._replace(mu=model.read().mu)
     return Outcome(reading, {name: unit * value for name, value in multipliers.items()}, extras)
 
