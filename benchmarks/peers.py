@@ -25,9 +25,8 @@ def liblinear(X, y, C):
 
 
 def rehline(X, y, C):
-    signs, model = np.where(y == y.max(), 1.0, -1.0), ReHLine(C=C)
-    model._U, model._V = -C * signs[None], np.full((1, len(y)), float(C))
-    model.C = 1.0
+    signs = np.where(y == y.max(), 1.0, -1.0)
+    model = ReHLine(C=C, U=-signs[None], V=np.ones((1, len(y))))
     model.fit(np.column_stack([dense(X), np.ones(len(y))]))
     return SimpleNamespace(coef_=model.coef_[:-1], intercept_=model.coef_[-1])
 

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import svm_qp as sq
+from tests.awkward import awkward_problem
 from tests.conftest import clouds
 
 
@@ -78,3 +79,8 @@ def test_users_text_stays_text_in_html():
     solution = model.subject_to(**{"<script>": model.w >= 0}).solve()
     for report in (problem, solution, solution.prices):
         assert "<script>" not in report._repr_html_() and "&lt;script&gt;" in report._repr_html_()
+
+
+def test_b_under_a_nearly_flat_kernel():
+    problem, _ = awkward_problem(10248)
+    assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).agree

@@ -117,7 +117,7 @@ def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
     pin = np.minimum(alpha, mu).max()
     low, high = dual.b_interval
     f_room = (2 * G / pin if pin > 0 else high - low) + 2 * w_room * longest + 1e-9
-    b_room = f_room + w_room * (longest + space.origin_length) + 4 * EPS * abs(dual.b)
+    b_room = f_room + w_room * (longest + space.origin_length()) + 4 * EPS * abs(dual.b)
     if low < high:
         notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. Both give the midpoint.")
 

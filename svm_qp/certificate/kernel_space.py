@@ -31,6 +31,9 @@ class KernelSpace(Space):
             scores = self.gram().times(np.arange(merged.shape[1]), used, np.ascontiguousarray(merged[:, used].T))
             self._foreseen = {beta.tobytes(): (f, len(used)) for beta, f in zip(merged, scores.T, strict=True)}
 
+    def origin_length(self) -> float:
+        return math.sqrt(abs(self.gram().level))
+
     def coefficients(self, beta: Array) -> Array:
         return beta
 

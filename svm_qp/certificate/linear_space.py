@@ -36,9 +36,11 @@ class LinearSpace(Space):
             if is_sparse(rows):
                 rows.data -= self.origin[rows.indices]
         self.column_size = np.maximum(abs(low - self.origin), abs(high - self.origin))
-        self.origin_length = float(np.linalg.norm(self.origin))
         self.terms, self.place = longest_row(rows) + 1, np.arange(rows.shape[0])
         super().__init__(rows, Linear(), arithmetic)
+
+    def origin_length(self) -> float:
+        return float(np.linalg.norm(self.origin))
 
     def coefficients(self, beta: Array) -> Array:
         return self.rows.T @ beta

@@ -32,7 +32,6 @@ class Evaluation(NamedTuple):
 
 class Space(ABC):
     place: Array
-    origin_length = 0.0  # from the origin of the scores to the true one
 
     def __init__(self, rows: Matrix, kernel: Kernel, arithmetic: Arithmetic):
         self.rows, self.kernel, self.arithmetic = rows, kernel, arithmetic
@@ -64,6 +63,10 @@ class Space(ABC):
     def repeats(self, rows: Array) -> Array:
         """For each of these rows, a number that it shares with its exact copies only."""
         return self.place[rows]
+
+    @abstractmethod
+    def origin_length(self) -> float:
+        """The distance from the origin that the scores are measured from to the true one."""
 
     @abstractmethod
     def lengths(self) -> Array:
