@@ -103,3 +103,10 @@ def test_prediction_on_many_rows_with_repeats():
     solution, new = sq.solve_dual(sq.Problem(X, y, kernel=sq.RBF(1))), np.round(clouds(120_000)[0], 1)
     expected = sq.RBF(1)(new[::97], X) @ solution.beta + solution.b
     assert solution.decision_function(new)[::97] == approx(expected, abs=1e-10)
+
+
+def test_wide_rows_through_the_cache_agree_with_their_gram_matrix():
+    (X, y), kernel = clouds(1500, 260, shift=2), sq.RBF(0.002)
+    cached = sq.solve_dual(sq.Problem(X, y, 3, kernel))
+    assert cached.solver == "SMO"
+    assert cached.objective == approx(sq.solve_dual(sq.Problem(kernel(X), y, 3, sq.Precomputed())).objective, rel=2e-6)

@@ -19,7 +19,6 @@ class DualModel(Model):
     def __init__(self, problem: Problem):
         self.problem = problem
         y, penalties = problem.y, problem.penalties
-        self._capped = np.isfinite(penalties)  # a hard margin puts no cap on α
 
         alpha = cp.Variable(problem.n, name="alpha")
 
@@ -32,8 +31,10 @@ class DualModel(Model):
             "nonnegative": alpha >= 0,
             "balance": y @ alpha == 0,  # multiplier b
         }
-        if self._capped.any():
-            constraints["cap"] = alpha[self._capped] <= penalties[self._capped]  # multiplier ξ
+        if not problem.is_hard:
+            constraints["cap"] = alpha <= penalties  # multiplier ξ
+        elif not penalties.all():  # A hard margin caps only the rows that have no weight.
+            constraints["cap"] = alpha[penalties == 0] <= 0
 
         self.alpha = alpha
         self._state(objective, constraints)
@@ -41,8 +42,8 @@ class DualModel(Model):
     def read(self) -> Reading:
         """b and ξ are the multipliers of the balance and of the cap."""
         xi = np.zeros(self.problem.n)
-        if self._capped.any():
-            xi[self._capped] = self.constraints["cap"].dual_value
+        if "cap" in self.constraints:
+            xi[np.isfinite(self.problem.penalties)] = self.constraints["cap"].dual_value
         return Reading(
             status=self.cvxpy.status,
             alpha=self.alpha.value,

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from threading import Thread
 from typing import Any
 
@@ -64,7 +65,9 @@ def run(problem: Any, solver: str, seconds: float, settings: dict[str, Any] | No
     except cp.SolverError as error:
         raise InvalidProblemError(f'{solver} cannot solve this kind of model. Use "CLARABEL".') from error
     try:
-        raw = _interruptible(lambda: chain.solve_via_data(problem, data, solver_opts=options), seconds + 0.5)
+        task = partial(chain.solve_via_data, problem, data, solver_opts=options)
+        is_instant = solver == "CLARABEL" and len(data["c"]) + len(data["b"]) < 2000 and data["A"].nnz < 20_000
+        raw = task() if is_instant else _interruptible(task, seconds + 0.5)
         if solver == "OSQP" and raw.info.status == "interrupted":  # OSQP catches Ctrl-C itself
             raise KeyboardInterrupt
         with warnings.catch_warnings():

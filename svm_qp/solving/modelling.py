@@ -93,7 +93,7 @@ class Dual(DualModel):
         """As `solve_dual`. Afterwards the CVXPY variable and constraints hold the solution's values."""
         solution = solve_dual(self.problem, solver, tol, max_time, progress)
         multipliers = {"nonnegative": np.maximum(solution.margins - 1, 0), "balance": solution.b}
-        if self._capped.any():
-            multipliers["cap"] = solution.xi[self._capped]
+        if "cap" in self.constraints:
+            multipliers["cap"] = solution.xi[np.isfinite(self.problem.penalties)]
         self._fill(solution.certificate.dual, {self.alpha: solution.alpha}, multipliers)
         return solution

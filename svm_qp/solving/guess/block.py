@@ -10,7 +10,7 @@ import numpy as np
 from svm_qp.kernels.gram import FAST, ROUGH
 from svm_qp.solving.guess.loops import optimize_pairs, survey
 from svm_qp.solving.search import Point, Search
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import Array, longest_row
 
 
 class BlockDual:
@@ -33,6 +33,9 @@ class BlockDual:
             self.rough = space.gram(ROUGH) if noise < 1e-3 else self.exact
         self.room = 6144 if self.rough is self.exact else 8192  # rows in a block of 300 MB
         self.block, self.K = present[:0], np.empty((0, 0))
+        is_wide = problem.kernel.reads_rows and self.exact.shortcut is None and longest_row(space.rows) >= 256
+        lines = min(self.n, int(3.5e8 / self.n / np.dtype(self.rough.dtype).itemsize)) if is_wide else 0
+        self.cache, self.cached = np.empty((lines, self.n), self.rough.dtype), np.full(self.n, -1)
         self.work = 0.0  # kernel values and steps so far, in rough nanoseconds
         self.pair_work = 0.0  # the steps' part of that
         self.look()
@@ -89,10 +92,21 @@ class BlockDual:
         """Bring these rows' wishes up to date, from an earlier β and the wishes that went with it."""
         if len(rows):
             moved = (self.beta != beta).nonzero()[0]
-            change = self.rough.times(self.place[rows], self.place[moved], self.beta[moved] - beta[moved])
+            change = self._times(rows, moved, self.beta[moved] - beta[moved])
             self.wish[rows] = wish[rows] - change
             self.work += len(rows) * (len(moved) / 2 if self.exact.shortcut is None else 50)
         self.look()
+
+    def _times(self, rows: Array, moved: Array, change: Array) -> Array:
+        """K[rows, moved] @ change. On wide rows a kernel value costs more than reading it back, so it is kept."""
+        new, filled = moved[self.cached[moved] < 0], self.cached.max() + 1
+        if not 0 < filled + len(new) <= len(self.cache):
+            return self.rough.times(self.place[rows], self.place[moved], change)
+        self.cache[filled : filled + len(new)] = self.rough.matrix(self.place, self.place[new]).T
+        self.cached[new] = filled + np.arange(len(new))
+        weights = np.zeros(filled + len(new), self.cache.dtype)
+        weights[self.cached[moved]] = change
+        return (weights @ self.cache[: len(weights)])[rows]
 
     def refresh(self, rows: Array) -> None:
         """Recompute these rows' wishes in float64, up to the shift that all wishes share."""
