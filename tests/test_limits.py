@@ -72,11 +72,13 @@ def test_ctrl_c(name):
         import signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if "{name}" == "SMO":
-            task = lambda: sq.solve_dual(sq.Problem(*noise(200_000, 20), 100, sq.RBF()))
+            problem = sq.Problem(*noise(200_000, 20), 100, sq.RBF())
+            sq.solve_dual(sq.Problem(*noise(1500, 20), 1, sq.RBF()))  # Numba can miss a signal while it compiles.
+            task = lambda: sq.solve_dual(problem)
         else:
             model = sq.Primal(sq.Problem(*noise(2500, 1300)))
             task = lambda: model.subject_to(signs=model.w >= 0).solve("{name}")
-        threading.Timer(4, print, ["now"], dict(flush=True)).start()
+        threading.Timer(2, print, ["now"], dict(flush=True)).start()
         task()
     """
     command = [sys.executable, "-c", SETUP + textwrap.dedent(script)]

@@ -90,7 +90,8 @@ class Cores:
     def _executor(self) -> ThreadPoolExecutor:
         with self._lock:
             if self._pool is None:
-                self._pool = self._exit.enter_context(ThreadPoolExecutor(self.count - 1, "svm_qp"))
+                self._pool = ThreadPoolExecutor(self.count - 1, "svm_qp")
+                self._exit.callback(self._pool.shutdown, wait=False)  # Ctrl-C must not wait for a helper.
             return self._pool
 
 
