@@ -77,7 +77,7 @@ def test_a_dask_cluster_gives_the_serial_results_on_one_thread_each():
     def threads_in_a_solve():
         from svm_qp.support.threads import cores
 
-        with cores:
+        with cores.held():
             return cores.count
 
     X, y = blobs(4, 1200)

@@ -40,7 +40,8 @@ def test_the_compiled_exponential_is_within_its_stated_rounding():
     from svm_qp.kernels.compiled import exp64
 
     x = -np.geomspace(1e-9, 590, 100_000)[None]
-    error = exp64(x.copy(), 1.0, np.zeros(1), np.zeros(x.size)) - np.exp(x.astype(np.longdouble))
+    exp64(tile := x.copy(), 1.0, np.zeros(1), np.zeros(x.size))
+    error = tile - np.exp(x.astype(np.longdouble))
     assert abs(error).max() < 6 * 2.0**-53
 
 

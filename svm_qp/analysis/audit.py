@@ -55,8 +55,11 @@ class Audit(Report):
         return Table(title, rows, notes=[f"Likely cause: {cause}" for cause in self.causes])
 
 
-def audit(fitted: Any, X: Any, y: Any, sample_weight: Any = None) -> Audit:
-    """Audit a binary `SVC` or `LinearSVC`, alone or at the end of a `Pipeline`, on the data it was fitted to."""
+def audit(fitted: Any, X: Any, y: Any, sample_weight: Any = None, max_time: float | None = None) -> Audit:
+    """Audit a binary `SVC` or `LinearSVC`, alone or at the end of a `Pipeline`, on the data it was fitted to.
+
+    `max_time` is in seconds, for the solve that finds the optimum.
+    """
     model, index = fitted, inputs.row_index(X)
     while isinstance(model, Pipeline):
         _require_fitted(model)
@@ -87,7 +90,7 @@ def audit(fitted: Any, X: Any, y: Any, sample_weight: Any = None) -> Audit:
             "Pass the data that it was fitted to."
         )
 
-    theirs, solution = _assessed(model, problem, sample_weight), solve_dual(problem)
+    theirs, solution = _assessed(model, problem, sample_weight), solve_dual(problem, max_time=max_time)
     changed = np.flatnonzero((theirs.margins * problem.y > 0) != (solution.margins * problem.y > 0))
     objective = theirs.certificate.primal
     causes = _causes(model, problem) if objective > (1 + NEGLIGIBLE) * solution.objective else []

@@ -88,7 +88,7 @@ def compare(primal: Solution, dual: Solution) -> Comparison:
         )
     if (primal.form, dual.form) in [("dual", "primal"), (None, "primal")]:
         primal, dual = dual, primal
-    with cores, np.errstate(all="ignore"):
+    with cores.held(), np.errstate(all="ignore"):
         return _compare(primal, dual, space_of(primal.problem))
 
 

@@ -41,11 +41,16 @@ class Path(Report, Sequence[Solution]):
         return Table(f"Path over {len(self)} values of C", rows, list(frame.columns))
 
 
-def path(problem: Problem, Cs: Iterable[float], tol: float = 1e-6, progress: bool = True) -> Path:
-    """Solve for each C, from the least to the greatest, each time starting from the last solution."""
+def path(
+    problem: Problem, Cs: Iterable[float], tol: float = 1e-6, progress: bool = True, max_time: float | None = None
+) -> Path:
+    """Solve for each C, from the least to the greatest, each time starting from the last solution.
+
+    `max_time` is in seconds, for the whole path.
+    """
     require_problem(problem)
     if not np.iterable(Cs) or not (problems := [problem.with_C(C) for C in Cs]):
         raise InvalidProblemError(f"Cs is {Cs!r}. Give one or more values of C, such as np.logspace(-2, 2, 30).")
     ascending = sorted({step.C: step for step in problems}.values(), key=lambda step: step.C)
-    solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, progress)}
+    solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, max_time, progress)}
     return Path(solved[step.C] for step in problems)

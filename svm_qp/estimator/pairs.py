@@ -46,7 +46,7 @@ def _solve_batch(
         with Search(problems[number], tol, max_time, progress, space_of(problems[number], FAST)) as search:
             return routes.solve(search, None if solver == "auto" else "dual", solver)
 
-    with cores:
+    with cores.held():
         # Many middling pairs fill the cores better side by side than one after another.
         if solver == "auto" and len(problems) >= 4 * cores.count and 500 < problems[0].n < 8000:
             return cores.map(solve, len(problems))

@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
 from svm_qp.support.arrays import Array
+from svm_qp.support.jit import compiled
 
 # Fused multiply-adds only: reordering the sums would undo the range reduction in the exponentials.
-loop = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+loop = compiled(fastmath={"contract"})
 
 LOG2_E = 1 / math.log(2)
 
@@ -24,7 +24,7 @@ SERIES64, SERIES32 = tuple(_power_series(10)), tuple(_power_series(5).astype(np.
 
 
 @loop
-def exp64(tile: Array, scale: float, down: Array, across: Array) -> Array:
+def exp64(tile: Array, scale: float, down: Array, across: Array) -> None:
     """2ˣ = 2ᵏ·2ʳ with |r| ≤ ½. Adding 1.5·2⁵² rounds x to k, whose bits are then added to the exponent's."""
     c, scale, across = SERIES64, scale * LOG2_E, across * LOG2_E
     for i in range(tile.shape[0]):
@@ -37,11 +37,10 @@ def exp64(tile: Array, scale: float, down: Array, across: Array) -> Array:
             high = c[4] + r * c[5] + s * (c[6] + r * c[7] + s * (c[8] + r * c[9] + s * c[10]))
             power = np.float64(c[0] + r * c[1] + s * (c[2] + r * c[3] + s * high))
             row[j] = np.int64(power.view(np.int64) + (np.float64(k).view(np.int64) << 52)).view(np.float64)
-    return tile
 
 
 @loop
-def exp32(tile: Array, scale: float, down: Array, across: Array) -> Array:
+def exp32(tile: Array, scale: float, down: Array, across: Array) -> None:
     """The same in float32, where half the terms are enough."""
     c, factor, across = SERIES32, np.float32(scale * LOG2_E), across * np.float32(LOG2_E)
     for i in range(tile.shape[0]):
@@ -53,7 +52,6 @@ def exp32(tile: Array, scale: float, down: Array, across: Array) -> Array:
             s = r * r
             power = np.float32(c[0] + r * c[1] + s * (c[2] + r * c[3] + s * (c[4] + r * c[5])))
             row[j] = np.int32(power.view(np.int32) + (np.float32(k).view(np.int32) << 23)).view(np.float32)
-    return tile
 
 
 @loop
@@ -71,19 +69,16 @@ def add_distances(X: Array, transposed: Array, squared: bool, out: Array) -> Non
 
 
 @loop
-def transposed_rows(values: Array, columns: Array, starts: Array, rows: Array, width: int) -> Array:
-    """The given rows of a CSR matrix, dense and transposed."""
-    out = np.zeros((width, len(rows)), values.dtype)
+def transposed_rows(values: Array, columns: Array, starts: Array, rows: Array, out: Array) -> None:
+    """The given rows of a CSR matrix, transposed, into an array of zeros."""
     for j, row in enumerate(rows):
         for p in range(starts[row], starts[row + 1]):
             out[columns[p], j] = values[p]
-    return out
 
 
 @loop
-def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, block: Array) -> Array:
+def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, block: Array, out: Array) -> None:
     """The given rows of a CSR matrix times a dense block, four stored values to each pass over a row."""
-    out = np.empty((len(rows), block.shape[1]), block.dtype)
     for i, row in enumerate(rows):
         total, p, stop = out[i], starts[row], starts[row + 1]
         for j in range(len(total)):
@@ -98,4 +93,3 @@ def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, bloc
             u0, z0 = values[q], block[columns[q]]
             for j in range(len(total)):
                 total[j] += u0 * z0[j]
-    return out

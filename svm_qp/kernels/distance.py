@@ -109,15 +109,17 @@ def _distances(X: Array, Z: Array, power: int, arithmetic: Arithmetic) -> Array:
 
 def _exponential(arithmetic: Arithmetic, flat: bool) -> Callable[[Array, float, Array, Array], Array]:
     """A function that turns a tile, in place, into exp(scale·tileᵢⱼ + downᵢ + acrossⱼ), less 1 if flat."""
-    if arithmetic.compiled and not flat:
+
+    def by_numba(tile: Array, scale: float, down: Array, across: Array) -> Array:
         from svm_qp.kernels import compiled
 
-        return compiled.exp32 if arithmetic.dtype == np.float32 else compiled.exp64
+        (compiled.exp32 if arithmetic.dtype == np.float32 else compiled.exp64)(tile, scale, down, across)
+        return tile
 
-    def exponential(tile: Array, scale: float, down: Array, across: Array) -> Array:
+    def by_numpy(tile: Array, scale: float, down: Array, across: Array) -> Array:
         tile *= scale
         tile += down[:, None]
         tile += across
         return (np.expm1 if flat else np.exp)(tile, out=tile)
 
-    return exponential
+    return by_numba if arithmetic.compiled and not flat else by_numpy

@@ -98,10 +98,17 @@ def inner_products(X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Strip:
 
         def sparse_by_dense(columns: Array) -> Callable[[Array], Array]:
             if is_sparse(right):
-                block = compiled.transposed_rows(right.data, right.indices, right.indptr, columns, right.shape[1])
+                block = np.zeros((right.shape[1], len(columns)), arithmetic.dtype)
+                compiled.transposed_rows(right.data, right.indices, right.indptr, columns, block)
             else:
                 block = np.ascontiguousarray(take(right, columns).T)
-            return lambda rows: compiled.sparse_times(left.data, left.indices, left.indptr, rows, block)
+
+            def tile_of(rows: Array) -> Array:
+                tile = np.empty((len(rows), len(columns)), arithmetic.dtype)
+                compiled.sparse_times(left.data, left.indices, left.indptr, rows, block, tile)
+                return tile
+
+            return tile_of
 
         return sparse_by_dense
 

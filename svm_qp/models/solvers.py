@@ -1,18 +1,17 @@
 """Run a CVXPY problem on one solver, with settings tight enough to certify."""
 
-import atexit
 import math
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
-from threading import Thread
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.models.conic import GRACE_SECONDS, run_clarabel
+from svm_qp.support.background import in_background
 
 SETTINGS: dict[str, dict[str, Any]] = {
     # Absolute tolerances would swallow a small optimum, and the infeasibility tests misfire on a large C.
@@ -38,12 +37,18 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "polishing": True,
     },
     "SCS": {"eps": 1e-8},
+    "HIGHS": {"qp_iteration_limit": 50_000},  # Its active-set method can cycle for ever.
 }
 TIME_LIMITS = {
     "CLARABEL": "time_limit",
     "OSQP": "time_limit",
     "HIGHS": "time_limit",
     "SCS": "time_limit_secs",
+}
+# These two catch Ctrl-C themselves, and return a status.
+WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
+    "OSQP": lambda raw: raw.info.status == "interrupted",
+    "SCS": lambda raw: raw["info"]["status"] == "interrupted",
 }
 
 
@@ -65,11 +70,10 @@ def run(problem: Any, solver: str, seconds: float, settings: dict[str, Any] | No
     except cp.SolverError as error:
         raise InvalidProblemError(f'{solver} cannot solve this kind of model. Use "CLARABEL".') from error
     try:
-        task = partial(chain.solve_via_data, problem, data, solver_opts=options)
-        is_instant = solver == "CLARABEL" and len(data["c"]) + len(data["b"]) < 2000 and data["A"].nnz < 20_000
-        raw = task() if is_instant else _interruptible(task, seconds + 0.5)
-        if solver == "OSQP" and raw.info.status == "interrupted":  # OSQP catches Ctrl-C itself
-            raise KeyboardInterrupt
+        if solver == "CLARABEL":
+            raw = run_clarabel(data, options, seconds)
+        else:
+            raw = _run_other(solver, partial(chain.solve_via_data, problem, data, solver_opts=options), seconds)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             problem.unpack_results(raw, chain, inverse)
@@ -79,20 +83,8 @@ def run(problem: Any, solver: str, seconds: float, settings: dict[str, Any] | No
     return all(value is not None and np.isfinite(value).all() for value in values)
 
 
-def _interruptible(task: Callable[[], Any], seconds: float) -> Any:
-    """Wait for the task from outside, since native solvers hear neither Ctrl-C nor a deadline mid-step."""
-    outcome: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(task())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    thread = Thread(target=work, daemon=True)
-    thread.start()
-    try:
-        return outcome.result(seconds if seconds < 1e6 else None)
-    except TimeoutError:
-        atexit.register(thread.join)  # It stops at its own time limit, and would crash a closing interpreter.
-        raise
+def _run_other(solver: str, task: Callable[[], Any], seconds: float) -> Any:
+    raw = in_background(task, seconds + GRACE_SECONDS, ends_soon=solver in TIME_LIMITS and seconds < math.inf)
+    if solver in WAS_INTERRUPTED and WAS_INTERRUPTED[solver](raw):
+        raise KeyboardInterrupt
+    return raw

@@ -1,5 +1,6 @@
 """Solve a problem for ascending values of C, each from the solution before."""
 
+import time
 from itertools import groupby
 
 import numpy as np
@@ -15,14 +16,17 @@ from svm_qp.support.threads import cores
 BATCH = 32  # solutions whose certificates share one pass over the kernel
 
 
-def solve_ascending(problems: list[Problem], tol: float, progress: bool) -> list[Solution]:
+def solve_ascending(problems: list[Problem], tol: float, max_time: float | None, progress: bool) -> list[Solution]:
     solutions: list[Solution] = []
-    with cores:
+    start = time.monotonic()
+    with cores.held():
         for _, group in groupby(problems, prefers_monomials):
             waiting = list(group)
             space = space_of(waiting[0])
             while waiting:
-                batch = [Search(problem, tol, None, progress, space) for problem in waiting[:BATCH]]
+                batch = [Search(problem, tol, max_time, progress, space) for problem in waiting[:BATCH]]
+                for search in batch:
+                    search.start = start
                 drafts = _drafts(batch, space, solutions) if isinstance(space, KernelSpace) else []
                 for search in batch[: len(drafts) or 1]:
                     with search:
@@ -32,9 +36,11 @@ def solve_ascending(problems: list[Problem], tol: float, progress: bool) -> list
 
 
 def _solved(search: Search, draft: Point | None, earlier: list[Solution]) -> Solution:
+    if search.expired and earlier:
+        draft = draft or _start(earlier, search.problem)
     if draft is not None:
         search.offer(draft, "SMO", "on the dual, along a path")
-    if search.certified:
+    if search.certified or (search.expired and draft is not None):
         return search.result()
     return routes.solve(search, None, "auto", _start([search.best] if search.best else earlier, search.problem))
 

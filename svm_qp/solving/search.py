@@ -7,6 +7,7 @@ reaches the user without a certificate.
 import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -50,14 +51,13 @@ class Search:
         self._bar: Any = None
 
     def __enter__(self) -> Self:
-        cores.__enter__()
-        self._quiet_floats = np.errstate(all="ignore")  # a guess that overflows simply fails to certify
-        self._quiet_floats.__enter__()
+        self._held = ExitStack()
+        self._held.enter_context(cores.held())
+        self._held.enter_context(np.errstate(all="ignore"))  # a guess that overflows simply fails to certify
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._quiet_floats.__exit__(*error)
-        cores.__exit__()
+        self._held.close()
         if self._bar is not None:
             self._bar.close()
             self._bar = None

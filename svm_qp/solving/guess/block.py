@@ -11,6 +11,7 @@ from svm_qp.kernels.gram import FAST, ROUGH
 from svm_qp.solving.guess.loops import optimize_pairs, survey
 from svm_qp.solving.search import Point, Search
 from svm_qp.support.arrays import Array, longest_row
+from svm_qp.support.memory import fits
 
 
 class BlockDual:
@@ -32,10 +33,14 @@ class BlockDual:
             noise = 6e-8 * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * np.median(self.caps)
             self.rough = space.gram(ROUGH) if noise < 1e-3 else self.exact
         self.room = 6144 if self.rough is self.exact else 8192  # rows in a block of 300 MB
+        while self.room > 2560 and not fits(2 * np.dtype(self.rough.dtype).itemsize * min(self.room, self.n) ** 2):
+            self.room -= 512
         self.block, self.K = present[:0], np.empty((0, 0))
         is_wide = problem.kernel.reads_rows and self.exact.shortcut is None and longest_row(space.rows) >= 256
         lines = min(self.n, int(3.5e8 / self.n / np.dtype(self.rough.dtype).itemsize)) if is_wide else 0
+        lines *= fits(2 * lines * self.n * np.dtype(self.rough.dtype).itemsize)
         self.cache, self.cached = np.empty((lines, self.n), self.rough.dtype), np.full(self.n, -1)
+        self.steps = 0
         self.work = 0.0  # kernel values and steps so far, in rough nanoseconds
         self.pair_work = 0.0  # the steps' part of that
         self.look()
@@ -83,6 +88,7 @@ class BlockDual:
         while allowed > 0 and not self.search.expired:  # in bursts, so that Ctrl-C and max_time are heard
             most = min(burst, allowed)
             steps = optimize_pairs(self.K, wish, beta, low, high, self.unit, tolerance, most)
+            self.steps += steps
             self.work += steps * len(rows)
             self.pair_work += steps * len(rows)
             allowed = allowed - steps if steps == most else 0

@@ -6,8 +6,10 @@ import numpy as np
 from numba import njit
 
 from svm_qp.support.arrays import Array
+from svm_qp.support.jit import compiled
 
-loop = njit(cache=True, nogil=True, fastmath={"contract", "arcp", "nsz"}, error_model="numpy")
+FASTMATH = {"contract", "arcp", "nsz"}
+loop = compiled(FASTMATH)
 
 INDEX_BITS = 8191  # A block has at most 8192 rows.
 BARRED = np.float32(-1e30)
@@ -19,7 +21,7 @@ def _ranked(value: float, index: int) -> np.int32:
     return np.int32(np.float32(value).view(np.int32) & ~INDEX_BITS | index)
 
 
-@loop
+@njit(fastmath=FASTMATH)
 def _best_to_raise(wish: Array, can_rise: Array, floor: float) -> Any:
     best = np.int32(0)
     for t in range(len(wish)):

@@ -32,16 +32,19 @@ class SMO(BlockDual):
             yield self.point()
 
     def approach(self, goal: float) -> bool:
-        """Optimize until no violation exceeds `goal`. False if SMO crawls or the time is up."""
+        """Optimize until no violation exceeds `goal`. False if SMO crawls or the time is up.
+
+        Every pass takes SMO steps, which count against the allowed work, or else it is the last.
+        """
         while self._goes_on():
-            if self.free + min(2 * self.size, self.n - self.free) > self.room or self.violators > max(
-                self.size, self.free // 2
-            ):
-                if self.violation <= goal:
-                    return True
-                self._step(self._worst(), max(goal / 2, self.violation / 10))
-            elif self._converge(goal):
+            steps = self.steps
+            undecided_fit = self.free + min(2 * self.size, self.n - self.free) <= self.room
+            if undecided_fit and self.violators <= max(self.size, self.free // 2) and self._converge(goal):
                 return True
+            if self.steps == steps and self.violation > goal:
+                self._step(self._worst(), max(goal / 2, self.violation / 10))
+            if self.steps == steps:
+                return self.violation <= goal
         return False
 
     def _goes_on(self) -> bool:
@@ -106,6 +109,7 @@ class SMO(BlockDual):
             else:
                 self.load(wanted)
             tolerance = max(goal / 2, min(self.violation / 20, tolerance / 2))
+            steps, was_tightest = self.steps, tolerance == goal / 2
             self.optimize(tolerance)
 
             # Rows outside the block are brought up to date only if they could have reached the margin.
@@ -115,6 +119,8 @@ class SMO(BlockDual):
             self.spread((outside if is_most else watched).nonzero()[0], beta, wish)
             if self.violation <= goal:
                 return True
+            if self.steps == steps and was_tightest:
+                break
             if is_most:
                 beta, wish, b, distance = self.beta.copy(), self.wish.copy(), self.b, self.distance
         self.spread(outside.nonzero()[0], beta, wish)
