@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -120,15 +122,10 @@ def test_no_textbook_identity_is_applied():
 
 
 def test_a_wrong_answer_is_not_certified(monkeypatch):
-    from svm_qp.solving import constrained
+    from svm_qp.models.primal import Primal
 
-    honest = constrained.solve_with_terms
-
-    def spoiled(*arguments):
-        outcome = honest(*arguments)
-        return outcome._replace(reading=outcome.reading._replace(w=0.9 * outcome.reading.w))
-
-    monkeypatch.setattr(constrained, "solve_with_terms", spoiled)
+    honest = Primal._read
+    monkeypatch.setattr(Primal, "_read", lambda model, solver: replace(honest(model, solver), w=0.9 * model._w.value))
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError):
         model.subject_to(signs=model.w >= 0).solve()
@@ -172,7 +169,7 @@ def test_a_tight_tol_and_a_cone(cancer):
 
 
 def test_a_failed_solve_claims_no_textbook_bounds(monkeypatch):
-    monkeypatch.setattr("svm_qp.solving.constrained.solve_with_terms", lambda *_: None)
+    monkeypatch.setattr("svm_qp.models.solvers.run", lambda *_: False)
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError) as caught:
         model.subject_to(far=model.b >= 100).solve()

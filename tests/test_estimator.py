@@ -86,7 +86,7 @@ def test_a_dask_cluster_gives_the_serial_results_on_one_thread_each():
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
         spread = sq.SVC(n_jobs=-1).fit(X, y)
-        solved_there = client.run(lambda: "svm_qp.solving.routes" in __import__("sys").modules)
+        solved_there = client.run(lambda: "svm_qp.solving.run" in __import__("sys").modules)
         scores = search.set_params(n_jobs=-1).fit(X, y).cv_results_["mean_test_score"]
         threads = joblib.Parallel(-1)(joblib.delayed(threads_in_a_solve)() for _ in range(4))
     assert any(solved_there.values()) and threads == [1] * 4

@@ -145,7 +145,7 @@ def test_the_progress_bar_shows_only_on_a_terminal(is_terminal, progress, monkey
     screen = io.StringIO()
     screen.isatty = lambda: is_terminal
     monkeypatch.setattr("sys.stderr", screen)
-    monkeypatch.setattr("svm_qp.solving.search.QUIET_SECONDS", 0)
+    monkeypatch.setattr("svm_qp.support.progress.QUIET_SECONDS", 0)
     sq.solve_dual(sq.Problem(*clouds(1500), kernel=sq.RBF()), progress=progress)
     assert ("SMO: gap" in screen.getvalue()) == (is_terminal and progress)
 

@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import svm_qp as sq
-from svm_qp.models.dual import DualModel
-from svm_qp.models.primal import PrimalModel
 from tests.conftest import clouds
 
 seeds = st.integers(0, 10_000)
@@ -84,6 +82,7 @@ def test_auto_goes_on_when_clarabel_fails_and_says_so(solve, monkeypatch):
     monkeypatch.setattr("svm_qp.models.solvers.run", lambda *_: False)
     solution = solve(problem)
     assert (solution.solver, solution.form, solution.readout) == ("interior point", None, None)
+    assert "model that CLARABEL failed on, interior point" in solution.route
     assert solution.objective == approx(expected.objective)
     with pytest.raises(sq.NotCertifiedError, match="CLARABEL"):
         solve(problem, solver="CLARABEL")
@@ -103,11 +102,11 @@ def test_a_solved_model_holds_what_plain_cvxpy_finds(form, kernel, C):
 
 
 def test_the_linear_dual_forms_no_square_matrix():
-    constants = DualModel(sq.Problem(*clouds(400))).cvxpy.constants()
+    constants = sq.Dual(sq.Problem(*clouds(400))).cvxpy.constants()
     assert max(constant.size for constant in constants) == 400 * 3
 
 
 def test_the_kernelized_primal_is_on_a_factor():
     X, y = clouds(2500, 2)
-    features = PrimalModel(sq.Problem(X, y, kernel=sq.RBF(0.2)))._factor.features
+    features = sq.Primal(sq.Problem(X, y, kernel=sq.RBF(0.2)))._factor.features
     assert features.shape[1] < 300 and abs(features @ features.T - sq.RBF(0.2)(X)).max() < 1e-10

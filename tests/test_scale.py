@@ -6,8 +6,8 @@ from pytest import approx
 from scipy import sparse
 
 import svm_qp as sq
-from svm_qp.solving import routes
-from svm_qp.solving.search import Point
+from svm_qp.methods.method import Guess
+from svm_qp.problem.hinge import point_of
 from tests.conftest import clouds
 
 
@@ -75,18 +75,12 @@ def test_pooling_recovers_from_a_bad_guess(solve, kernel, spoil, monkeypatch):
         "random": np.random.default_rng(0).normal(size=900),
         "empty": np.full(900, 9.0),
     }[spoil]
-    monkeypatch.setattr(routes, "make_guess", lambda *_: ("bad", Point((margins < 1) * 1.0, margins)))
+    guess = Guess(point_of(problem.y, (margins < 1) * 1.0, margins), is_close=True)
+    monkeypatch.setattr("svm_qp.solving.steps._method", lambda name: lambda *_: guess)
     assert solve(problem, solver="CLARABEL").objective == approx(right.objective, rel=2e-6)
 
 
-def test_smo_recovers_from_a_bad_start():
-    problem = sq.Problem(*clouds(900), kernel=sq.RBF(0.3))
-    with routes.Search(problem, 1e-6, None, False) as search:
-        recovered = routes.solve(search, None, "SMO", Point(np.ones(900), np.random.default_rng(0).normal(size=900)))
-    assert recovered.objective == approx(sq.solve_dual(problem).objective, rel=2e-6)
-
-
-def test_where_smo_crawls_another_method_finishes():
+def test_where_smo_stalls_another_method_finishes():
     solution = sq.solve_dual(sq.Problem(*clouds(1500, 2), 1e6, sq.RBF(0.05)))
     assert solution.certificate.holds and solution.solver == "interior point"
 

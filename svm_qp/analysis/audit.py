@@ -11,13 +11,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
+from svm_qp.api import solve_dual
 from svm_qp.certificate import Assessment, assess, space_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.names import named_kernel
 from svm_qp.problem import Problem, inputs
+from svm_qp.problem.hinge import pieces_of
 from svm_qp.solution import Solution
-from svm_qp.solving.api import solve_dual
 from svm_qp.support.arrays import Array, column_range, dense, take
 from svm_qp.support.report import Report, Table, listed
 
@@ -91,7 +92,7 @@ def audit(fitted: Any, X: Any, y: Any, sample_weight: Any = None, max_time: floa
         )
 
     theirs, solution = _assessed(model, problem, sample_weight), solve_dual(problem, max_time=max_time)
-    changed = np.flatnonzero((theirs.margins * problem.y > 0) != (solution.margins * problem.y > 0))
+    changed = np.flatnonzero((theirs.scores > 0) != (solution.margins * problem.y > 0))
     objective = theirs.certificate.primal
     causes = _causes(model, problem) if objective > (1 + NEGLIGIBLE) * solution.objective else []
     return Audit(type(model).__name__, objective, changed, tuple(causes), solution)
@@ -106,14 +107,14 @@ def _require_fitted(model: Any) -> None:
 
 def _assessed(model: Any, problem: Problem, sample_weight: Any) -> Assessment:
     """The fitted model's own function, evaluated in float64."""
-    space, b = space_of(problem), float(np.ravel(model.intercept_)[0])
+    space, b = space_of(problem), np.ravel(model.intercept_).astype(float)
     if isinstance(model, LinearSVC):
         coefficients = dense(model.coef_).ravel().astype(float)
     else:
         beta = np.zeros(problem.n)
         beta[_support_rows(model, problem, sample_weight)] = dense(model.dual_coef_).ravel()
         coefficients = space.coefficients(beta)
-    return assess(problem, space, np.zeros(problem.n), coefficients, b, tol=1e-6)
+    return assess(pieces_of(problem), space, np.zeros(problem.n), coefficients, b, tol=1e-6)
 
 
 def _support_rows(model: Any, problem: Problem, sample_weight: Any) -> Array:

@@ -1,80 +1,41 @@
-"""Check two separately solved solutions of one problem against each other.
+"""Check two separately solved solutions of one problem against each other: first what their two CVXPY models
+returned, and then the certified answers.
 
-If G is the sum of the two certified gaps, then ‖w − w′‖ ≤ 2√G, and every term of the gap is at most G.
-All the tolerances follow from that. Nothing is taken on trust: each side's margins are computed again.
+If G is the sum of two answers' distances from the optimal value, then ‖w − w′‖ ≤ 2√G, and every term of the gap is
+at most G. All the tolerances follow from that. Nothing is taken on trust: each side's margins are computed again.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from svm_qp.analysis.uniqueness import firmness
+from svm_qp.analysis.comparison import Check, Comparison
+from svm_qp.analysis.uniqueness import least_singular_value
 from svm_qp.certificate import Assessment, LinearSpace, Space, assess, space_of
 from svm_qp.errors import InvalidProblemError
+from svm_qp.problem.hinge import pieces_of
 from svm_qp.solution import Solution
-from svm_qp.support.arrays import EPS, Array
-from svm_qp.support.report import Report, Table
+from svm_qp.solution.readout import MODEL_TOL
+from svm_qp.support.arrays import EPS
 from svm_qp.support.threads import cores
 
-
-class Check(NamedTuple):
-    name: str
-    meaning: str
-    residual: float
-    tolerance: float
-    excuse: str = ""  # why this check cannot count, if it cannot
-
-    @property
-    def passed(self) -> bool:
-        return bool(self.excuse or self.residual <= self.tolerance)
-
-    @property
-    def verdict(self) -> str:
-        return self.excuse or ("ok" if self.passed else "FAILED")
+SOLVER_ACCURACY = 1e-8  # of the objective: what a general solver's raw answer is always allowed
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Report):
-    primal: Solution
-    dual: Solution
-    primal_objective: float  # p*
-    dual_objective: float  # d*
-    checks: tuple[Check, ...]
-    notes: tuple[str, ...]
+class Room(NamedTuple):
+    """How far apart two answers can be, if their objectives are within G of the optimum."""
 
-    @property
-    def agree(self) -> bool:
-        return all(check.passed for check in self.checks)
-
-    @property
-    def gap(self) -> float:
-        return self.primal_objective - self.dual_objective
-
-    @property
-    def relative_gap(self) -> float:
-        return self.gap / abs(self.primal_objective) if math.isfinite(self.gap) else math.inf
-
-    def to_frame(self) -> pd.DataFrame:
-        rows = {check.name: (check.meaning, check.residual, check.tolerance, check.verdict) for check in self.checks}
-        return pd.DataFrame.from_dict(rows, orient="index", columns=["meaning", "residual", "tolerance", "verdict"])
-
-    def _table(self) -> Table:
-        def shown(value: float) -> str:
-            return f"{value:.1e}" if not math.isnan(value) else "-"
-
-        title = (
-            f"Primal and dual {'agree' if self.agree else 'DISAGREE'}: p* = {self.primal_objective:.10g}, "
-            f"d* = {self.dual_objective:.10g}, relative gap {self.relative_gap:.1e}"
-        )
-        rows = [(c.meaning, shown(c.residual), shown(c.tolerance), c.verdict) for c in self.checks]
-        return Table(title, rows, ("check", "residual", "tolerance", "verdict"), self.notes)
+    G: float
+    w: float
+    f: float
+    b: float
+    alpha: float
+    alpha_excuse: str
 
 
 def compare(primal: Solution, dual: Solution) -> Comparison:
-    """Check the duality gap and each KKT condition across a primal and a dual solution."""
+    """Check that the primal and the dual model agree, and then the duality gap and each KKT condition."""
     if not (isinstance(primal, Solution) and isinstance(dual, Solution)):
         raise InvalidProblemError("compare takes two solutions. Pass solve_primal(problem) and solve_dual(problem).")
     if difference := primal.problem.difference(dual.problem):
@@ -86,107 +47,135 @@ def compare(primal: Solution, dual: Solution) -> Comparison:
             "A model with your own constraints or penalties is a different problem from the textbook dual, and "
             "w = sum(alpha y x) does not hold in it. Read its gap from solution.certificate."
         )
-    if (primal.form, dual.form) in [("dual", "primal"), (None, "primal")]:
+    if (_model(primal), _model(dual)) in [("dual", "primal"), (None, "primal"), ("dual", None)]:
         primal, dual = dual, primal
     with cores.held(), np.errstate(all="ignore"):
         return _compare(primal, dual, space_of(primal.problem))
 
 
 def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
-    problem, y = primal.problem, primal.problem.y
     p, d = _reassessed(primal, space), _reassessed(dual, space)
-    objective, notes = min(primal.objective, dual.objective), _provenance(primal, dual)
-    # A solution that is not certified earns no more room than its tol allows.
-    G = sum(min(s.certificate.gap, s.certificate.tol * s.objective) for s in (primal, dual))
-    G = 2 * min(G, objective) + 1e-12 * objective
-    w_room, lengths = 2 * math.sqrt(G), space.lengths()
-    longest = float(lengths[problem.weights > 0].max())
+    objective, rooms = min(primal.objective, dual.objective), _Rooms(dual, d, space)
+    # A solution that is not certified earns no more room than its tol allows, and a model that missed earns none.
+    gaps = sum(min(side.certificate.gap, side.certificate.tol * side.objective) for side in (primal, dual))
+    room = rooms.within(2 * min(gaps, objective) + 1e-12 * objective)
+    model_checks: tuple[Check, ...] = ()
+    if (_model(primal), _model(dual)) == ("primal", "dual"):
+        misses = sum(np.nan_to_num(s.readout.miss, nan=MODEL_TOL) for s in (primal, dual) if s.readout and s.form)
+        model_checks = _model_checks(
+            primal, dual, rooms.within(2 * room.G + (2 * misses + SOLVER_ACCURACY) * objective)
+        )
 
-    alpha, mu = dual.alpha, problem.penalties - dual.alpha
-    xi, beyond = np.maximum(1 - p.margins, 0), np.maximum(p.margins - 1, 0)
-    apart = (y * (p.margins - d.margins))[problem.weights > 0]
-    if isinstance(space, LinearSpace):
-        w_residual = float(np.linalg.norm(_coefficients(primal, space) - space.coefficients(alpha * y)))
-        w_rounding = problem.n * EPS * alpha.sum() * longest
-    else:
-        change = _coefficients(primal, space) - alpha * y
-        w_residual = math.sqrt(abs(space.evaluate(change).squared_norm.value)) if change.any() else 0.0
-        w_rounding = math.sqrt(problem.n * EPS) * abs(change) @ lengths
-
-    # A free row pins its own f to within G/min(α, μ). From there, f can drift only as far as w does.
-    pin = np.minimum(alpha, mu).max()
-    low, high = dual.b_interval
-    f_room = (2 * G / pin if pin > 0 else high - low) + 2 * w_room * longest + 1e-9
-    b_room = f_room + w_room * (longest + space.origin_length()) + 4 * EPS * abs(dual.b)
+    notes, (low, high) = _provenance(primal, dual) + dual.problem._notes(), dual.b_interval
     if low < high:
         notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. Both give the midpoint.")
-
-    alpha_room, alpha_excuse = _alpha_room(dual, d.margins, space, G, longest)
-    if alpha_excuse == "not unique":
+    if room.alpha_excuse == "not unique":
         notes.append("alpha is not unique: the rows on the margin are dependent, so other multipliers give the same w.")
     if dual.is_constant:
         notes.append("The model is a constant: w = 0, so every row gets the same prediction.")
+    checks = _certified_checks(primal, dual, p, d, space, room)
+    return Comparison(primal, dual, p.certificate.primal, d.certificate.dual, model_checks, checks, tuple(notes))
 
-    checks = (
+
+def _model_checks(primal: Solution, dual: Solution, room: Room) -> tuple[Check, ...]:
+    """Each model's variables against the other's multipliers, as the solvers left them."""
+    p, d, problem = primal.readout, dual.readout, primal.problem
+    assert p is not None and d is not None
+    # A solver that gave up short of the optimum says nothing about its model.
+    stalled = "solver stalled" if any(raw.miss > MODEL_TOL and raw.status != "optimal" for raw in (p, d)) else ""
+    unrecorded, hard = "not saved" * math.isnan(p.objective + d.objective), "hard margin" * problem.is_hard
+    share = problem.weights / problem.weights.max()  # A solver pins a row's ξ only as firmly as the row weighs.
+    alpha, b, xi = abs(p.alpha - d.alpha).max(), abs(p.b - d.b), abs(share * (p.xi - d.xi)).max()
+    return (
+        Check("model_value", "same optimal value", abs(p.objective - d.objective), room.G, stalled or unrecorded),
+        Check("model_alpha", "alpha: multiplier = variable", alpha, room.alpha, stalled or room.alpha_excuse),
+        Check("model_b", "b: variable = multiplier", b, room.b, stalled),
+        Check("model_xi", "xi: variable = multiplier", xi, room.f, stalled or hard),
+    )
+
+
+def _certified_checks(
+    primal: Solution, dual: Solution, p: Assessment, d: Assessment, space: Space, room: Room
+) -> tuple[Check, ...]:
+    problem, y, G = primal.problem, primal.problem.y, room.G
+    alpha, mu, lengths = dual.alpha, problem.penalties - dual.alpha, space.lengths()
+    xi, beyond = np.maximum(1 - y * p.scores, 0), np.maximum(y * p.scores - 1, 0)
+    change = p.coefficients - space.coefficients(alpha * y)
+    if isinstance(space, LinearSpace):
+        w_residual, w_rounding = (
+            np.linalg.norm(change),
+            problem.n * EPS * alpha.sum() * lengths[problem.weights > 0].max(),
+        )
+    else:
+        w_residual = np.sqrt(abs(space.evaluate(change).squared_norm.value) if change.any() else 0)
+        w_rounding = math.sqrt(problem.n * EPS) * abs(change) @ lengths
+    slackness = (math.nan, math.nan, "hard margin") if problem.is_hard else (abs(mu @ xi), G, "")
+    return (
         Check("gap", "p* - d*", abs(p.certificate.primal - d.certificate.dual), G),
         Check("certificates", "each side's own gap", max(p.certificate.gap, d.certificate.gap), G),
-        Check("w", "w = sum(alpha y x)", w_residual, w_room + w_rounding),
+        Check("w", "w = sum(alpha y x)", float(w_residual), room.w + w_rounding),
         Check("balance", "sum(alpha y) = 0", float(abs(alpha @ y)), G + problem.n * EPS * alpha.sum()),
         _raw_stationarity(primal),
         Check("margin_slackness", "alpha (margin - 1 + xi) = 0", alpha @ beyond, G),
-        Check("slack_slackness", "mu xi = 0", math.nan, math.nan, "hard margin")
-        if problem.is_hard
-        else Check("slack_slackness", "mu xi = 0", abs(mu @ xi), G),
-        Check("b", "same b", abs(primal.b - dual.b), b_room),
-        Check("alpha", "same alpha", abs(primal.alpha - alpha).max(), alpha_room, alpha_excuse),
-        Check("decisions", "same decision values", abs(apart).max(), f_room),
+        Check("slack_slackness", "mu xi = 0", *slackness),
+        Check("b", "same b", abs(primal.b - dual.b), room.b),
+        Check("alpha", "same alpha", abs(primal.alpha - alpha).max(), room.alpha, room.alpha_excuse),
+        Check("decisions", "same decision values", abs(p.scores - d.scores)[problem.weights > 0].max(), room.f),
     )
-    return Comparison(primal, dual, p.certificate.primal, d.certificate.dual, checks, tuple(notes))
 
 
-def _coefficients(solution: Solution, space: Space) -> Array:
-    w = solution.w if solution.problem.is_linear else solution.monomial_w
-    if w is not None and isinstance(space, LinearSpace):
-        return np.asarray(w, dtype=float)
-    return space.coefficients(np.asarray(solution.beta))
+class _Rooms:
+    def __init__(self, dual: Solution, assessed: Assessment, space: Space):
+        problem, self.dual, self.origin = dual.problem, dual, space.origin_length()
+        self.longest = float(space.lengths()[problem.weights > 0].max())
+        self.freest = np.minimum(dual.alpha, problem.penalties - dual.alpha).max()
+        on_margin, self.singular_value = least_singular_value(dual, space)
+        distance = np.where(problem.weights > 0, abs(problem.y * assessed.scores - 1), np.inf)
+        distance[on_margin] = np.inf
+        self.nearest_off_margin = distance.min()
+
+    def within(self, G: float) -> Room:
+        w, (low, high) = 2 * math.sqrt(G), self.dual.b_interval
+        # A free row pins its own f to within G/min(α, μ). From there, f can drift only as far as w does.
+        f = (2 * G / self.freest if self.freest > 0 else high - low) + 2 * w * self.longest + 1e-9
+        b = f + w * (self.longest + self.origin) + 4 * EPS * abs(self.dual.b)
+        if not self.singular_value > 0:
+            return Room(
+                G, w, f, b, math.nan, "not unique" if self.singular_value == 0 else "too many free rows to tell"
+            )
+        # Off the margin, a row's term in the gap pins its α. On it, α can move only as far as w allows.
+        off = G / self.nearest_off_margin
+        return Room(
+            G, w, f, b, off + (w + 2 * off * self.longest) / self.singular_value + 8 * EPS * self.dual.alpha.max(), ""
+        )
+
+
+def _model(solution: Solution) -> str | None:
+    """The model that was run for this solution, whether or not it got there."""
+    return solution.readout and solution.readout.form  # type: ignore[return-value]
 
 
 def _reassessed(solution: Solution, space: Space) -> Assessment:
-    tol = solution.certificate.tol
+    problem, tol = solution.problem, solution.certificate.tol
     if solution.certificate.holds:  # as precisely as the solve itself had to
         tol = min(tol, 1.5 * solution.certificate.relative_gap + 1e-13)
-    return assess(solution.problem, space, solution.alpha, _coefficients(solution, space), solution.b, tol)
+    coefficients = space.coefficients(np.asarray(solution.beta), solution._explicit_w)
+    return assess(pieces_of(problem), space, solution.alpha * problem.y, coefficients, np.array([solution.b]), tol)
 
 
 def _provenance(primal: Solution, dual: Solution) -> list[str]:
-    notes = [
-        f"The {form} side was not solved from the {form} model, but by {side.solver} ({side.route})."
-        for form, side in (("primal", primal), ("dual", dual))
-        if side.form != form
-    ]
+    notes = []
+    for form, side in (("primal", primal), ("dual", dual)):
+        notes += side.readout._notes() if side.readout else []
+        if side.form != form:
+            notes.append(f"The {form} side was not solved from the {form} model, but by {side.solver} ({side.route}).")
     return notes + ["Both sides are the same solution, so their agreement proves nothing new."] * (primal is dual)
 
 
 def _raw_stationarity(primal: Solution) -> Check:
     """Only α and μ as the solver gave them can test this: a refined μ is C − α by construction."""
-    name, meaning, readout, penalties = (
-        "mu",
-        "(C - alpha - mu) / C = 0, raw",
-        primal.readout,
-        primal.problem.penalties,
-    )
-    if readout is None or readout.mu is None:
-        return Check(name, meaning, math.nan, math.nan, "hard margin" if primal.problem.is_hard else "no raw mu")
-    residual = abs(penalties - readout.alpha - readout.mu).max() / penalties.max()
-    return Check(name, meaning, residual, math.sqrt(primal.certificate.tol))
-
-
-def _alpha_room(dual: Solution, margins: Array, space: Space, G: float, longest: float) -> tuple[float, str]:
-    """Off the margin, a row's term in the gap pins its α. On it, α can move only as far as w allows."""
-    rows, firm = firmness(dual, space)
-    if not firm > 0:
-        return math.nan, "not unique" if firm == 0 else "too many free rows to tell"
-    distance = abs(margins - 1)
-    distance[rows] = np.inf
-    off = G / distance[dual.problem.weights > 0].min()
-    return off + (2 * math.sqrt(G) + 2 * off * longest) / firm + 8 * EPS * dual.alpha.max(), ""
+    raw, penalties, meaning = primal.readout, primal.problem.penalties, "(C - alpha - mu) / C = 0, raw"
+    if raw is None or raw.mu is None or primal.form is None:
+        return Check("mu", meaning, math.nan, math.nan, "hard margin" if primal.problem.is_hard else "no raw mu")
+    residual = abs(penalties - raw.alpha - raw.mu).max() / penalties.max()
+    return Check("mu", meaning, residual, math.sqrt(primal.certificate.tol))

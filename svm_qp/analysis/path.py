@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import Problem
+from svm_qp.problem import Problem, inputs
+from svm_qp.problem.problem import require_problem
 from svm_qp.solution import Solution
 from svm_qp.solving.continuation import solve_ascending
-from svm_qp.solving.search import require_problem
 from svm_qp.support.report import Report, Table
 
 
@@ -52,5 +52,6 @@ def path(
     if not np.iterable(Cs) or not (problems := [problem.with_C(C) for C in Cs]):
         raise InvalidProblemError(f"Cs is {Cs!r}. Give one or more values of C, such as np.logspace(-2, 2, 30).")
     ascending = sorted({step.C: step for step in problems}.values(), key=lambda step: step.C)
-    solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, max_time, progress)}
+    clock = inputs.start_clock(max_time)
+    solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, clock, progress)}
     return Path(solved[step.C] for step in problems)

@@ -1,4 +1,4 @@
-"""How firmly the optimum fixes α."""
+"""How closely the optimum fixes α."""
 
 import math
 
@@ -14,7 +14,7 @@ from svm_qp.support.arrays import EPS, Array, dense, is_sparse, take
 MOST_ROWS = 2000
 
 
-def firmness(solution: Solution, space: Space) -> tuple[Array, float]:
+def least_singular_value(solution: Solution, space: Space) -> tuple[Array, float]:
     """The rows on the margin, and the least ‖Σ Δβᵢφ(xᵢ)‖ over balanced unit changes that their bounds allow.
 
     Zero means that α can move without moving w: it is not unique. NaN means too many rows to tell.

@@ -1,7 +1,9 @@
 """Bounds on the optimum in plain NumPy, with no CVXPY and no trust in any solver."""
 
-from svm_qp.certificate.bounds import Assessment, Certificate, assess, certify
-from svm_qp.certificate.choice import space_of
+from svm_qp.certificate.bounds import Assessment, assess
+from svm_qp.certificate.certificate import Certificate
+from svm_qp.certificate.certify import certify
+from svm_qp.certificate.choose_space import space_of
 from svm_qp.certificate.kernel_space import KernelSpace
 from svm_qp.certificate.linear_space import LinearSpace
 from svm_qp.certificate.space import Space

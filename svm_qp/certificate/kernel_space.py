@@ -1,45 +1,56 @@
 """A feature space known only through its kernel."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
-from svm_qp.kernels.gram import EXTENDED, WIDTH, Arithmetic
-from svm_qp.problem import Problem
-from svm_qp.support.arrays import Array, compact, distinct_rows, take
+from svm_qp.kernels import Kernel
+from svm_qp.kernels.gram import EXTENDED, WIDTH, Arithmetic, Gram
+from svm_qp.support.arrays import Array, Matrix, compact
+from svm_qp.support.repeats import Repeats
 
 
 class KernelSpace(Space):
     """Repeated rows are evaluated once, so that opposite multipliers on them cancel before any rounding."""
 
-    def __init__(self, problem: Problem, arithmetic: Arithmetic):
-        rows, self.place = problem.X, np.arange(problem.n)
-        if problem.kernel.reads_rows:
-            rows = compact(rows) if problem.kernel.always_valid else rows  # Custom sees the user's format
-            first, self.place = distinct_rows(rows)
-            rows = rows if len(first) == problem.n else take(rows, first)
-        super().__init__(rows, problem.kernel, arithmetic)
-        self._foreseen: dict[bytes, tuple[Array, int]] = {}
+    def __init__(
+        self, X: Matrix, kernel: Kernel, arithmetic: Arithmetic, shift: Array | None = None, is_centred: bool = True
+    ):
+        """`shift` is added to the diagonal of a kernel function's matrix. A precomputed one holds it already."""
+        self.repeats, self._shift = Repeats.none(X.shape[0]), None
+        if kernel.reads_rows:
+            X = compact(X) if kernel.always_valid else X  # Custom sees the user's format
+            self.repeats = Repeats.of_rows(X)
+            self._shift = None if shift is None else shift[self.repeats.first]
+        self.place = self.repeats.which
+        super().__init__(self.repeats.distinct(X), kernel, arithmetic, is_centred)
+        self._cached_scores: dict[bytes, tuple[Array, int]] = {}
 
-    def foresee(self, functions: list[Array]) -> None:
+    def cache_scores(self, functions: list[Array]) -> None:
         """Do the kernel work for evaluating all of these in one pass."""
         if functions:
-            merged = np.array([self._merged(beta, np.float64)[0] for beta in functions])
+            merged = np.array([self.repeats.summed(beta, np.float64) for beta in functions])
             used = np.flatnonzero(merged.any(axis=0))
             scores = self.gram().times(np.arange(merged.shape[1]), used, np.ascontiguousarray(merged[:, used].T))
-            self._foreseen = {beta.tobytes(): (f, len(used)) for beta, f in zip(merged, scores.T, strict=True)}
+            self._cached_scores = {beta.tobytes(): (f, len(used)) for beta, f in zip(merged, scores.T, strict=True)}
 
     def origin_length(self) -> float:
         return math.sqrt(abs(self.gram().level))
 
-    def coefficients(self, beta: Array) -> Array:
-        return beta
+    def coefficients(self, beta: Array, w: Array | None = None) -> Array:
+        if self.kernel.always_valid or not self.is_centred:
+            return beta
+        # Any other kernel is known to give a norm only where Σβ = 0, so the heavier side is scaled down.
+        up, down = beta[beta > 0].sum(), -beta[beta < 0].sum()
+        if not abs(up - down) > 1e-13 * (up + down):
+            return beta
+        return beta * np.where((beta > 0) == (up > down), min(up, down) / max(up, down), 1)
 
     def evaluate(self, coefficients: Array, exact_rows: Array | None = None) -> Evaluation:
         gram, exact = self.gram(), exact_rows is not None
-        merged, merging_error = self._merged(coefficients, np.longdouble if exact else np.float64)
+        merged = self.repeats.summed(coefficients, np.longdouble if exact else np.float64)
+        merging_error = self._merging_error(coefficients, merged)
         support, others = np.flatnonzero(merged), np.flatnonzero(merged == 0)
         scores = np.empty(len(merged), merged.dtype)
         unit = np.full(len(merged), UNIT * gram.sum_ulps(len(support)))
@@ -49,7 +60,7 @@ class KernelSpace(Space):
             near, others = others[is_near], others[~is_near]
             scores[near] = precise.times(near, support, merged[support])
             unit[near] = unit[support] = EXTENDED_UNIT * precise.sum_ulps(len(support))
-        if not exact and self._foreseen and (known := self._foreseen.pop(merged.tobytes(), None)):
+        if not exact and self._cached_scores and (known := self._cached_scores.pop(merged.tobytes(), None)):
             scores, unit = known[0], np.full(len(merged), UNIT * gram.sum_ulps(known[1]))
         elif not exact and len(support) <= 2 * WIDTH:
             scores = gram.times(np.arange(len(merged)), support, merged[support])
@@ -70,19 +81,19 @@ class KernelSpace(Space):
         )
         norm = float(products.sum() + constant.value * total)
         return Evaluation(
+            coefficients,
             Bounded(scores[self.place], error[self.place]),
             constant,
             Bounded(norm, float(norm_error) + UNIT * abs(norm)),
+            exact,
         )
 
-    def dual_norm(
-        self, beta: Array, drift: float, coefficients: Array, known: Evaluation, exact: bool
-    ) -> tuple[Bounded, float]:
+    def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
         own, distance = known, 0.0
-        if not np.array_equal(beta, coefficients):
-            own = self.evaluate(beta, beta.nonzero()[0] if exact else None)
+        if not np.array_equal(beta, known.coefficients):
+            own = self.evaluate(beta, beta.nonzero()[0] if known.is_extended else None)
             difference = (known.scores.value - own.scores.value) + (known.constant.value - own.constant.value)
-            distance = math.sqrt(max(float((coefficients - beta) @ difference), 0))
+            distance = math.sqrt(max(float((known.coefficients - beta) @ difference), 0))
         moved = drift * abs(beta)
         error = 2 * moved @ (abs(own.scores.value) + own.scores.error) + (moved @ self.lengths()) ** 2
         level_part = 2 * float(own.constant.value) ** 2 / abs(self.gram().level) if self.gram().level < 0 else 0
@@ -91,13 +102,16 @@ class KernelSpace(Space):
     def lengths(self) -> Array:
         return self.gram().size[self.place]
 
-    def _merged(self, beta: Array, dtype: Any) -> tuple[Array, Array]:
-        """β summed over the repeats of each row, and the rounding in those sums."""
-        distinct = self.rows.shape[0]
-        if distinct == len(beta):
-            return beta.astype(dtype), np.zeros(distinct)
-        merged, rows = np.zeros(distinct, dtype), beta.nonzero()[0]
-        np.add.at(merged, self.place[rows], beta[rows].astype(dtype))
-        inner_sums = np.maximum(np.bincount(self.place[rows], minlength=distinct) - 2, 0)
-        partial = inner_sums * np.bincount(self.place[rows], abs(beta[rows]), distinct) + abs(merged)
-        return merged, (np.finfo(dtype).eps / 2 * partial).astype(np.float64)
+    def _gram(self, arithmetic: Arithmetic) -> Gram:
+        gram = super()._gram(arithmetic)
+        gram = gram if self._shift is None else gram.shifted(self._shift)
+        return gram if self.is_centred else gram.with_level()
+
+    def _merging_error(self, beta: Array, merged: Array) -> Array:
+        """The rounding in the sums of β over the repeats of each row."""
+        if not self.repeats.exist:
+            return np.zeros(len(merged))
+        used = beta.nonzero()[0]
+        inner_sums = np.maximum(np.bincount(self.place[used], minlength=len(merged)) - 2, 0)
+        partial = inner_sums * np.bincount(self.place[used], abs(beta[used]), len(merged)) + abs(merged)
+        return (np.finfo(merged.dtype).eps / 2 * partial).astype(np.float64)

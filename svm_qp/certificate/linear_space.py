@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
-from svm_qp.kernels import Linear, Polynomial
+from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.gram import Arithmetic
 from svm_qp.kernels.monomials import monomial_ulps, monomials
 from svm_qp.support.arrays import (
@@ -13,12 +13,14 @@ from svm_qp.support.arrays import (
     Matrix,
     column_range,
     compact,
-    distinct_rows,
     is_sparse,
     longest_row,
     squared_norms,
     take,
 )
+from svm_qp.support.repeats import Repeats
+
+FAR = 64  # A column is far from zero at this many times its own range.
 
 
 class LinearSpace(Space):
@@ -26,24 +28,24 @@ class LinearSpace(Space):
 
     feature_ulps = 0  # roundings in the features themselves
 
-    def __init__(self, X: Matrix, arithmetic: Arithmetic):
+    def __init__(self, X: Matrix, arithmetic: Arithmetic, is_centred: bool = True):
         rows = compact(X)
         low, high = column_range(rows)
         # A column that lies far from zero is moved there. Numbers this close subtract exactly.
-        self.origin = np.where(high - low < np.minimum(abs(low), abs(high)) / 64, low, 0.0)
+        self.origin = np.where(is_centred & (FAR * (high - low) < np.minimum(abs(low), abs(high))), low, 0.0)
         if self.origin.any():
             rows = rows.copy() if is_sparse(rows) else rows - self.origin
             if is_sparse(rows):
                 rows.data -= self.origin[rows.indices]
         self.column_size = np.maximum(abs(low - self.origin), abs(high - self.origin))
         self.terms, self.place = longest_row(rows) + 1, np.arange(rows.shape[0])
-        super().__init__(rows, Linear(), arithmetic)
+        super().__init__(rows, Linear(), arithmetic, is_centred)
 
     def origin_length(self) -> float:
         return float(np.linalg.norm(self.origin))
 
-    def coefficients(self, beta: Array) -> Array:
-        return self.rows.T @ beta
+    def coefficients(self, beta: Array, w: Array | None = None) -> Array:
+        return self.rows.T @ beta if w is None else w
 
     def evaluate(self, coefficients: Array, exact_rows: Array | None = None) -> Evaluation:
         w = coefficients
@@ -57,26 +59,25 @@ class LinearSpace(Space):
                 )
         shifts = self.origin.astype(np.longdouble) * w
         constant = Bounded(shifts.sum(), np.count_nonzero(shifts) * EXTENDED_UNIT * float(abs(shifts).sum()))
-        return Evaluation(Bounded(scores, error), constant, Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w)))
+        squared_norm = Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w))
+        return Evaluation(w, Bounded(scores, error), constant, squared_norm, exact_rows is not None)
 
-    def dual_norm(
-        self, beta: Array, drift: float, coefficients: Array, known: Evaluation, exact: bool
-    ) -> tuple[Bounded, float]:
+    def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
         terms = int(np.count_nonzero(beta)) + 1
-        if exact:
+        if known.is_extended:
             parts = [
                 (rows.T @ beta[part], abs(rows).T @ abs(beta[part])) for part, rows in self._extended(beta.nonzero()[0])
             ]
-            w, size = (np.sum(parts, axis=0) if parts else np.zeros((2, len(coefficients)))).astype(np.float64)
+            w, size = (np.sum(parts, axis=0) if parts else np.zeros((2, len(self.origin)))).astype(np.float64)
             error = EXTENDED_UNIT * self._roundings(terms, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
         else:
             w = self.coefficients(beta)
             error = abs(beta).sum() * (UNIT * self._roundings(terms, self.column_size) + drift * self.column_size)
         norm = Bounded(w @ w, error @ (2 * abs(w) + error) + (len(w) + 1) * UNIT * (w @ w))
-        return norm, float(np.linalg.norm(coefficients - w))
+        return norm, float(np.linalg.norm(known.coefficients - w))
 
-    def repeats(self, rows: Array) -> Array:
-        return distinct_rows(take(self.rows, rows))[1]
+    def identities(self, pieces: Array) -> Array:
+        return Repeats.of_rows(take(self.rows, pieces)).which
 
     def lengths(self) -> Array:
         return np.sqrt(squared_norms(self.rows))
@@ -94,7 +95,7 @@ class LinearSpace(Space):
 
 
 class MonomialSpace(LinearSpace):
-    def __init__(self, X: Matrix, kernel: Polynomial, arithmetic: Arithmetic):
+    def __init__(self, X: Matrix, kernel: Kernel, arithmetic: Arithmetic):
         self.X, self.polynomial, self.feature_ulps = X, kernel, monomial_ulps(kernel)
         super().__init__(monomials(kernel, X), arithmetic)
 

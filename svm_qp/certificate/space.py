@@ -25,44 +25,49 @@ class Bounded(NamedTuple):
 class Evaluation(NamedTuple):
     """f(xᵢ) = scoresᵢ + constant + b. The constant stands apart because it can dwarf the scores."""
 
+    coefficients: Array
     scores: Bounded
     constant: Bounded
     squared_norm: Bounded
+    is_extended: bool
 
 
 class Space(ABC):
+    """A space that `is_centred` may move its origin to keep its digits, which is valid only where Σβ = 0."""
+
     place: Array
 
-    def __init__(self, rows: Matrix, kernel: Kernel, arithmetic: Arithmetic):
-        self.rows, self.kernel, self.arithmetic = rows, kernel, arithmetic
+    def __init__(self, rows: Matrix, kernel: Kernel, arithmetic: Arithmetic, is_centred: bool):
+        self.rows, self.kernel, self.arithmetic, self.is_centred = rows, kernel, arithmetic, is_centred
         self._grams: dict[Arithmetic, Gram] = {}
 
     def gram(self, arithmetic: Arithmetic | None = None) -> Gram:
-        """The Gram matrix of `rows`. Row i of the problem is row `place[i]` of it."""
+        """The Gram matrix of `rows`. Piece j has its row `place[j]`."""
         arithmetic = arithmetic or self.arithmetic
         if arithmetic not in self._grams:
-            self._grams[arithmetic] = self.kernel.gram(self.rows, self.rows, arithmetic)
+            self._grams[arithmetic] = self._gram(arithmetic)
         return self._grams[arithmetic]
 
+    def _gram(self, arithmetic: Arithmetic) -> Gram:
+        return self.kernel.gram(self.rows, self.rows, arithmetic)
+
     @abstractmethod
-    def coefficients(self, beta: Array) -> Array:
-        """The coefficients of Σ βᵢ φ(xᵢ)."""
+    def coefficients(self, beta: Array, w: Array | None = None) -> Array:
+        """The coefficients of Σ βᵢ φ(xᵢ). If that function is known more precisely as a w, it may be passed."""
 
     @abstractmethod
     def evaluate(self, coefficients: Array, exact_rows: Array | None = None) -> Evaluation: ...
 
     @abstractmethod
-    def dual_norm(
-        self, beta: Array, drift: float, coefficients: Array, known: Evaluation, exact: bool
-    ) -> tuple[Bounded, float]:
-        """‖Σ βᵢφ(xᵢ)‖², and its distance from the function `coefficients`, whose evaluation is `known`.
+    def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
+        """‖Σ βᵢφ(xᵢ)‖², and its distance from a `known` function, in that function's precision.
 
-        The error covers every β′ with Σβ′ = 0 that differs from β by the relative amount `drift`.
+        The error covers every feasible β′ that differs from β by the relative amount `drift`.
         """
 
-    def repeats(self, rows: Array) -> Array:
-        """For each of these rows, a number that it shares with its exact copies only."""
-        return self.place[rows]
+    def identities(self, pieces: Array) -> Array:
+        """For the row of each of these pieces, a number that it shares with its exact copies only."""
+        return self.place[pieces]
 
     @abstractmethod
     def origin_length(self) -> float:

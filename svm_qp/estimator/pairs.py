@@ -7,14 +7,14 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
+from svm_qp.api import solve_as
 from svm_qp.certificate import space_of
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import FAST
 from svm_qp.problem import Problem, inputs
-from svm_qp.problem.convexity import checked_rows
+from svm_qp.problem.convexity import made_convex
 from svm_qp.solution import Solution
-from svm_qp.solving import routes
-from svm_qp.solving.search import Search
+from svm_qp.solving.plan import Request
 from svm_qp.support.arrays import Array, Matrix, take
 from svm_qp.support.threads import cores
 
@@ -27,7 +27,8 @@ def pair_problem(
         index = rows if named["index"] is None else named["index"][rows]
         named = {"index": index, "columns": named["columns"] if kernel.reads_rows else None}
     classes, signs = inputs.read_labels(y, len(y))
-    return Problem.trusted(checked_rows(kernel, X, weights), signs, weights, kernel, C, classes=classes, **named)
+    X, shift = made_convex(kernel, X, weights)
+    return Problem.trusted(X, signs, weights, kernel, C, classes=classes, diagonal_shift=shift, **named)
 
 
 def solve_pairs(problems: list[Problem], n_jobs: int | None, *options: Any) -> list[Solution]:
@@ -43,8 +44,8 @@ def _solve_batch(
     problems: list[Problem], solver: str, tol: float, max_time: float | None, progress: bool
 ) -> list[Solution]:
     def solve(number: int) -> Solution:
-        with Search(problems[number], tol, max_time, progress, space_of(problems[number], FAST)) as search:
-            return routes.solve(search, None if solver == "auto" else "dual", solver)
+        request, problem = Request(None if solver == "auto" else "dual", solver), problems[number]
+        return solve_as(request, problem, tol, max_time, progress, space_of(problem, FAST))
 
     with cores.held():
         # Many middling pairs fill the cores better side by side than one after another.

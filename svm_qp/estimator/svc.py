@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.pairs import pair_problem, solve_pairs
 from svm_qp.estimator.scoring import PairScorer, votes
-from svm_qp.kernels import Precomputed
+from svm_qp.kernels import Linear, Precomputed
 from svm_qp.kernels.names import named_kernel
+from svm_qp.models.solver_names import read_solver
 from svm_qp.problem import inputs
 from svm_qp.solution import Solution
-from svm_qp.solving.api import read_solver
-from svm_qp.support.arrays import Array, Matrix, take
+from svm_qp.support.arrays import Array, Matrix, read_only, take
 
 
 class SVC(ClassifierMixin, BaseEstimator):
@@ -80,12 +80,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         given, solver = X, read_solver(self.solver, "dual")
         X, y, classes = self._validated(X, y)
         codes = np.searchsorted(classes, y)
-        weights = inputs.read_sample_weight(sample_weight, len(y))
-        kernel, totals = kernel.fitted(X, weights), np.bincount(codes, weights)
-        factors = inputs.read_class_weight(self.class_weight, classes, totals)
-        weights = weights * factors[codes]
-        # A class with no weight is as good as absent.
-        present = np.flatnonzero(totals * factors)
+        own_weights, weights, factors = inputs.read_weights(sample_weight, self.class_weight, classes, codes)
+        kernel, present = kernel.fitted(X, own_weights), np.flatnonzero(np.bincount(codes, weights)).tolist()
         if len(present) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
         if not kernel.reads_rows and X.shape[0] != X.shape[1]:
@@ -97,9 +93,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         problems = [pair_problem(X, y, weights, rows, kernel, self.C, named) for rows in members]
         solutions = solve_pairs(problems, self.n_jobs, solver, self.tol, self.max_time, bool(self.verbose))
 
-        self.classes_, self.class_weight_, self.kernel_ = classes[present], factors[present], kernel
+        self.classes_, self.class_weight_, self.kernel_ = classes, factors, kernel
         self.solutions_ = {tuple(s.problem.classes.tolist()): s for s in solutions}
-        self._lay_out(X, np.searchsorted(present, codes), members, solutions)
+        self._lay_out(X, codes, members, dict(zip(pairs, solutions, strict=True)))
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -115,42 +111,55 @@ class SVC(ClassifierMixin, BaseEstimator):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
         if len(self.classes_) == 2:
-            return self.classes_[(scores[:, 0] > 0).astype(np.intp)]
+            return self.classes_[(scores[:, 0] >= 0).astype(np.intp)]
         return self.classes_[votes(scores, len(self.classes_), with_confidence=self.break_ties).argmax(axis=1)]
 
     @property
     def coef_(self) -> Array:
-        check_is_fitted(self)
-        if self._scorer.w is None:
+        check_is_fitted(self, "_scorer")
+        if not isinstance(self.kernel_, Linear) or self._scorer.w is None:
             raise AttributeError("coef_ exists only for the linear kernel.")
-        return self._scorer.w
+        return read_only(self._scorer.w)
+
+    @property
+    def intercept_(self) -> Array:
+        check_is_fitted(self, "_scorer")
+        return read_only(self._scorer.intercept)
 
     def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array, Array]:
         with _as_invalid_problem():
-            X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
+            given, (X, y) = y, validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
+            inputs.read_column(given, "y", len(y))  # Among words, scikit-learn takes a NaN for the word "nan".
             classes = y if y.dtype == object else np.unique(y)
             if type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
                 raise ValueError("Unknown label type: continuous. Give labels of classes, not measurements.")
         return inputs.read_rows(X, copy=True), y, np.unique(classes)
 
-    def _lay_out(self, X: Matrix, codes: Array, members: list[Array], solutions: list[Solution]) -> None:
+    def _lay_out(
+        self, X: Matrix, codes: Array, members: list[Array], solutions: dict[tuple[int, int], Solution]
+    ) -> None:
         """LIBSVM's layout: support vectors by class, and with several classes, the first of a pair positive."""
         k = len(self.classes_)
-        sign, dual_coef = 1 if k == 2 else -1, np.zeros((k - 1, len(codes)))
-        for (i, j), rows, solution in zip(combinations(range(k), 2), members, solutions, strict=True):
-            y = solution.problem.y
-            dual_coef[np.where(y < 0, j - 1, i), rows] = sign * y * solution.alpha
+        sign, dual_coef, is_expanded = (
+            1 if k == 2 else -1,
+            np.zeros((k - 1, len(codes))),
+            np.zeros((k - 1, len(codes)), bool),
+        )
+        for ((i, j), solution), rows in zip(solutions.items(), members, strict=True):
+            y, places = solution.problem.y, (np.where(solution.problem.y < 0, j - 1, i), rows)
+            dual_coef[places] = sign * (y * solution.alpha if solution.beta is None else solution.beta)
+            is_expanded[places] = solution._explicit_w is None
         support = np.flatnonzero(dual_coef.any(axis=0))
         support = support[np.argsort(codes[support], kind="stable")]
         self.support_, self.dual_coef_ = support.astype(np.int32), dual_coef[:, support]
         self.n_support_ = np.bincount(codes[support], minlength=k).astype(np.int32)
         self.support_vectors_ = take(X, support) if self.kernel_.reads_rows else np.empty((0, 0))
-        self._scorer = PairScorer(solutions, X, np.split(support, np.cumsum(self.n_support_)[:-1]), dual_coef)
-        self.intercept_ = self._scorer.intercept
+        by_class = np.split(support, np.cumsum(self.n_support_)[:-1])
+        self._scorer = PairScorer(self.kernel_, solutions, X, by_class, dual_coef * is_expanded)
 
     def _pair_scores(self, X: Any) -> Array:
-        if not hasattr(self, "intercept_"):
-            check_is_fitted(self, "intercept_")
+        if not hasattr(self, "_scorer"):
+            check_is_fitted(self, "_scorer")
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
         if not (is_plain and len(X) and not hasattr(self, "feature_names_in_")):
             with _as_invalid_problem():

@@ -4,10 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.polynomial.polynomial import polyadd, polymul
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
@@ -31,9 +33,13 @@ class Kernel(ABC):
         return True
 
     @property
-    def separates_distinct_rows(self) -> bool:
-        """Whether the Gram matrix of distinct rows is positive definite."""
-        return False
+    def needs_testing(self) -> bool:
+        """Whether that has to be tested on the rows at hand."""
+        return not self.always_valid
+
+    def power_series(self) -> list[Fraction]:
+        """The coefficients of k as a polynomial in x·z, if it is one and none is negative. Otherwise empty."""
+        return []
 
     def fitted(self, X: Matrix, weights: Array) -> Self:
         """This kernel with gamma="scale" or "auto" replaced by its number for these rows."""
@@ -92,6 +98,9 @@ class Constant(Kernel):
 
         return Gram(strip, arithmetic.dtype, np.zeros(Z.shape[0]), ulps=0, level=self.value)
 
+    def power_series(self) -> list[Fraction]:
+        return [Fraction(self.value)]
+
     def __repr__(self) -> str:
         return f"{self.value:g}"
 
@@ -110,6 +119,10 @@ class _Pair(Kernel):
     @property
     def always_valid(self) -> bool:
         return self.left.always_valid and self.right.always_valid
+
+    @property
+    def needs_testing(self) -> bool:
+        return self.left.needs_testing or self.right.needs_testing
 
     def fitted(self, X: Matrix, weights: Array) -> Self:
         return type(self)(self.left.fitted(X, weights), self.right.fitted(X, weights))
@@ -133,9 +146,9 @@ class _Pair(Kernel):
 
 
 class Sum(_Pair):
-    @property
-    def separates_distinct_rows(self) -> bool:
-        return self.left.separates_distinct_rows or self.right.separates_distinct_rows
+    def power_series(self) -> list[Fraction]:
+        left, right = self.left.power_series(), self.right.power_series()
+        return list(polyadd(np.array(left), np.array(right))) if left and right else []
 
     def _level(self, a_level: float, b_level: float) -> float:
         return a_level + b_level
@@ -148,10 +161,9 @@ class Sum(_Pair):
 
 
 class Product(_Pair):
-    @property
-    def separates_distinct_rows(self) -> bool:
-        parts = [part for part in (self.left, self.right) if not isinstance(part, Constant)]
-        return all(part.separates_distinct_rows for part in parts)
+    def power_series(self) -> list[Fraction]:
+        left, right = self.left.power_series(), self.right.power_series()
+        return list(polymul(np.array(left), np.array(right))) if left and right else []
 
     def _level(self, a_level: float, b_level: float) -> float:
         return a_level * b_level
@@ -182,9 +194,15 @@ def _float_rows(X: Any) -> Matrix:
 def _variance(X: Matrix, weights: Array) -> float:
     """X.var() with each row counted by its weight, so that a weight of 2 equals a repeated row."""
     shares = weights / (weights.sum() * X.shape[1])
-    mean = (shares @ X).sum()
+    # The mean is measured from one of the values, so that equal values have a variance of exactly 0.
+    start = X[int(weights.argmax()), 0]
     with np.errstate(over="ignore", invalid="ignore"):
         if not is_sparse(X):
-            return float(shares @ squared_norms(X - mean))
+            deviations = X - start
+            deviations -= (shares @ deviations).sum()
+            return float(shares @ squared_norms(deviations))
+        zeros = X.shape[1] - np.diff(X.indptr)
+        moved = sparse.csr_array((X.data - start, X.indices, X.indptr), shape=X.shape)
+        mean = start + (shares @ moved).sum() - start * (shares @ zeros)
         stored = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
-        return float(shares @ (squared_norms(stored) + mean**2 * (X.shape[1] - np.diff(X.indptr))))
+        return float(shares @ (squared_norms(stored) + mean**2 * zeros))

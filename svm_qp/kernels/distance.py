@@ -15,14 +15,8 @@ from svm_qp.support.arrays import longest_row as terms
 FLAT = 0.01  # Below this largest exponent, the kernel's level of 1 is taken out.
 
 
-class _Decaying(GammaKernel):
-    @property
-    def separates_distinct_rows(self) -> bool:
-        return True
-
-
 @dataclass(frozen=True)
-class RBF(_Decaying):
+class RBF(GammaKernel):
     """k(x, z) = exp(−γ‖x − z‖²)"""
 
     gamma: float | str = "scale"
@@ -58,7 +52,7 @@ class RBF(_Decaying):
 
 
 @dataclass(frozen=True)
-class Laplacian(_Decaying):
+class Laplacian(GammaKernel):
     """k(x, z) = exp(−γ‖x − z‖₁)"""
 
     gamma: float | str = "scale"

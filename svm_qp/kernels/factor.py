@@ -20,21 +20,24 @@ USE_THE_DUAL = "Use solve_dual: it needs no factor, and its certificate includes
 class Factor:
     features: Array
     pivots: Array  # the rows whose images span the features
+    anchor: int | None = None  # the row that is the features' origin, if the kernel has no origin of its own
 
     def coefficients(self, w: Array) -> Array:
         """β such that Σ βᵢ k(xᵢ, ·) is the function that w is on the features."""
         beta, rank = np.zeros(len(self.features)), len(self.pivots)
         if rank:
             beta[self.pivots] = solve_triangular(self.features[self.pivots], w, trans="T", lower=True)
+        if self.anchor is not None:
+            beta[self.anchor] -= beta.sum()
         return beta
 
 
-def cholesky(K: Array) -> Factor:
+def cholesky(K: Array, least_noise: float = 0.0) -> Factor:
     """Factor K down to its own rounding, which for a float32 matrix shows as a negative remainder."""
     diagonal = np.abs(K.diagonal())
     size = np.sqrt(np.maximum(diagonal, 1e-8 * diagonal.max()) + (diagonal.max() == 0))
     unit = K / size / size[:, None]  # so that one long row does not set the rounding of all the others
-    noise = 8 * EPS * np.sqrt(len(K))
+    noise = max(8 * EPS * np.sqrt(len(K)), least_noise)
     while True:
         packed, order, rank, _ = lapack.dpstrf(unit, tol=noise, lower=True)
         features = np.zeros((len(K), max(rank, 1)))

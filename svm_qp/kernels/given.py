@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.algebra import Kernel
-from svm_qp.kernels.gram import Arithmetic, Gram
+from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
 from svm_qp.support.arrays import Array, Matrix, dense, take
 
 
@@ -25,16 +25,28 @@ class Precomputed(Kernel):
 
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         def strip(columns: Array) -> Callable[[Array], Array]:
-            return lambda rows: dense(X[rows[:, None], columns]).astype(arithmetic.dtype, copy=False)
+            return lambda rows: dense(X[rows[:, None], columns])
 
-        return Gram(strip, arithmetic.dtype, np.sqrt(abs(Z.diagonal())), ulps=2)
+        return _given_gram(strip, Z.diagonal() if X is Z else None, Z.shape[0], arithmetic)
+
+
+class Semidefinite(Precomputed):
+    """A Gram matrix that a solve has made for itself, from a kernel that was tested already."""
+
+    @property
+    def always_valid(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """`function(X, Z)` returns the matrix of k(xᵢ, zⱼ) for two blocks of rows. Threads may call it at once."""
+    """`function(X, Z)` returns the matrix of k(xᵢ, zⱼ) for two blocks of rows. Threads may call it at once.
+
+    Its whole Gram matrix is tested for convexity, unless you vouch for that with `assume_valid`.
+    """
 
     function: Callable[[Any, Any], Any]
+    assume_valid: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -44,14 +56,18 @@ class Custom(Kernel):
     def always_valid(self) -> bool:
         return False
 
+    @property
+    def needs_testing(self) -> bool:
+        return not self.assume_valid
+
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         def strip(columns: Array) -> Callable[[Array], Array]:
             block = take(Z, columns)
-            return lambda rows: self._values(take(X, rows), block).astype(arithmetic.dtype)
+            return lambda rows: self._values(take(X, rows), block)
 
-        blocks = (Z[start : start + 64] for start in range(0, Z.shape[0] if X is Z else 0, 64))
-        diagonal = np.concatenate([[], *(self._values(block, block).diagonal() for block in blocks)])
-        return Gram(strip, arithmetic.dtype, np.sqrt(abs(diagonal)) if X is Z else np.ones(Z.shape[0]), ulps=2)
+        blocks = (Z[start : start + 64] for start in range(0, Z.shape[0], 64))
+        diagonal = np.concatenate([self._values(block, block).diagonal() for block in blocks]) if X is Z else None
+        return _given_gram(strip, diagonal, Z.shape[0], arithmetic)
 
     def _values(self, X: Matrix, Z: Matrix) -> Array:
         values = self.function(X, Z)
@@ -71,3 +87,23 @@ class Custom(Kernel):
 
     def __repr__(self) -> str:
         return f"Custom({self.name})"
+
+
+def _given_gram(strip: Strip, diagonal: Array | None, n: int, arithmetic: Arithmetic) -> Gram:
+    """The Gram matrix of given values, which need be semidefinite only where Σβ = 0.
+
+    Seen from its shortest row a, entry (i, j) is gᵢⱼ + cᵢ + cⱼ, with |gᵢⱼ| ≤ √(gᵢᵢgⱼⱼ) and cᵢ = Kᵢₐ − Kₐₐ/2.
+    """
+    size, level = np.ones(n), 0.0
+    if diagonal is not None:
+        anchor = diagonal.argmin()
+        own, column = diagonal[anchor], strip(np.array([anchor]))(np.arange(n))[:, 0]
+        level = float(own) if max(abs(column - own).max(), diagonal.max() - own) < abs(own) / 2 else 0.0
+        distances, c = abs((diagonal - column) + (own - column)), abs((column - level) - (own - level) / 2)
+        typical = np.median(c[c > 0]) if c.any() else 0.0
+        size = np.sqrt(distances + (2 * typical * np.maximum(c / typical, 1) ** 2 if typical else 0))
+
+    def finish(tile: Array) -> Array:
+        return (tile - np.result_type(arithmetic.dtype, float).type(level)).astype(arithmetic.dtype, copy=False)
+
+    return Gram(mapped(strip, finish), arithmetic.dtype, size, 2, level)

@@ -1,7 +1,7 @@
 """A Gram matrix that is never stored: it is computed in tiles that stay in the processor's cache."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +46,33 @@ class Gram:
     ulps: float
     level: float = 0.0
     shortcut: Callable[[Array, Array, Array], Array] | None = None  # `times`, where it needs no tiles
+
+    def shifted(self, diagonal: Array) -> "Gram":
+        """This matrix of rows with themselves, with more on its diagonal."""
+
+        def strip(columns: Array) -> Callable[[Array], Array]:
+            tile_of, added = self.strip(columns), diagonal[columns].astype(self.dtype)
+            return lambda rows: tile_of(rows) + (rows[:, None] == columns) * added
+
+        return replace(self, strip=strip, size=np.sqrt(self.size**2 + diagonal), ulps=self.ulps + 1, shortcut=None)
+
+    def with_level(self) -> "Gram":
+        """The kernel's own values, for where the level does not cancel."""
+        if not self.level:
+            return self
+        size = np.sqrt(self.size**2 + abs(self.level))
+        return Gram(mapped(self.strip, lambda tile: tile + self.level), self.dtype, size, self.ulps + 2)
+
+    def anchored(self) -> "Gram":
+        """This matrix of rows with themselves, with the origin of feature space moved to the shortest row."""
+        anchor = self.size.argmin()
+        products = self.matrix(np.arange(len(self.size)), np.array([anchor]))[:, 0]
+
+        def strip(columns: Array) -> Callable[[Array], Array]:
+            tile_of = self.strip(columns)
+            return lambda rows: tile_of(rows) - products[columns] - (products[rows] - products[anchor])[:, None]
+
+        return Gram(strip, self.dtype, self.size + self.size[anchor], self.ulps + 3)
 
     def matrix(self, rows: Array, columns: Array) -> Array:
         out = np.empty((len(rows), len(columns)), self.dtype)

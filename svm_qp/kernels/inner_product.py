@@ -1,7 +1,9 @@
 """Kernels that are functions of x·z."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +16,9 @@ from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, longest_row, 
 @dataclass(frozen=True)
 class Linear(Kernel):
     """k(x, z) = x·z"""
+
+    def power_series(self) -> list[Fraction]:
+        return [Fraction(0), Fraction(1)]
 
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         size, left = np.sqrt(squared_norms(Z)), X.astype(arithmetic.dtype, copy=False)
@@ -43,6 +48,10 @@ class Polynomial(GammaKernel):
     @property
     def always_valid(self) -> bool:
         return self.coef0 >= 0
+
+    def power_series(self) -> list[Fraction]:
+        gamma, coef0, p = Fraction(self.gamma), Fraction(self.coef0), self.degree
+        return [math.comb(p, q) * gamma**q * coef0 ** (p - q) for q in range(p + 1)] if self.always_valid else []
 
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         gamma = float(self.gamma)

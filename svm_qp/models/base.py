@@ -3,42 +3,91 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 import cvxpy as cp
-from cvxpy.reductions.solution import Solution
+import numpy as np
 
-from svm_qp.models.reading import Reading
-from svm_qp.problem import Problem
+from svm_qp.certificate import LinearSpace, Space, space_of
+from svm_qp.certificate.linear_space import MonomialSpace
+from svm_qp.kernels.gram import SMALL
+from svm_qp.models import solvers
+from svm_qp.models.solver_names import read_solver
+from svm_qp.problem import Problem, inputs
+from svm_qp.solution import Readout, Solution
+from svm_qp.solving.plan import Request
+from svm_qp.solving.run import solve
+from svm_qp.solving.state import State
+
+WELL_SCALED = 1e6  # General solvers cope with k(x, x), C and their product between this and its reciprocal.
+
+# The variables of all live models, by id, so that one taken from the wrong model into a term is noticed.
+MODEL_VARIABLES: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 class Model(ABC):
+    """Frozen once stated. A solve may restate the model in other units, and would miss a change to it."""
+
+    form: ClassVar[str]
     problem: Problem
     constraints: Mapping[str, Any]
     cvxpy: Any  # the cp.Problem
 
     @abstractmethod
-    def read(self) -> Reading: ...
+    def __init__(self, problem: Problem): ...
+
+    def solve(
+        self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
+    ) -> Solution:
+        """As `solve_primal` or `solve_dual`. The CVXPY variables and constraints then hold the solution's values."""
+        solver, clock, space = read_solver(solver, self.form), inputs.start_clock(max_time), space_of(self.problem)
+        state = State.of(self.problem, tol, clock, progress, space, self._run_for)
+        solution = solve(state, Request(self.form, solver, own_model=is_well_scaled(self.problem, space)))
+        self._hold(solution)
+        return solution
+
+    @abstractmethod
+    def _read(self, solver: str) -> Readout:
+        """The raw values in the solved model."""
+
+    @abstractmethod
+    def _hold(self, solution: Solution) -> None:
+        """Leave the model as CVXPY would, had it found this solution."""
+
+    def _run_for(self, problem: Problem, *how: Any) -> Readout | None:
+        return run_model(self if problem is self.problem else type(self)(problem), *how)
 
     def _state(self, objective: Any, constraints: dict[str, Any]) -> None:
-        self.constraints = MappingProxyType(constraints)
-        self.cvxpy = cp.Problem(objective, list(constraints.values()))
+        stated = cp.Problem(objective, list(constraints.values()))
+        if "cvxpy" not in vars(self):
+            MODEL_VARIABLES.update({value.id: value for value in vars(self).values() if isinstance(value, cp.Variable)})
+        vars(self).update(constraints=MappingProxyType(constraints), cvxpy=stated)
 
-    def _mark(self, *variables: Any) -> None:
-        """Tell these variables from a user's own, so that one taken from the wrong model is noticed."""
-        for variable in variables:
-            variable.of_svm_model = True
-
-    def _fill(self, objective: float, values: dict[Any, Any], multipliers: Mapping[str, Any]) -> None:
-        """Leave the model as CVXPY would after solving it whole."""
-        primal = {variable.id: value for variable, value in values.items()}
-        dual = {
-            self.constraints[name].id: value
-            for name, value in multipliers.items()
-            if len(self.constraints[name].dual_variables) == 1
-        }
-        self.cvxpy.unpack(Solution(cp.OPTIMAL, objective, primal, dual, {}))
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "cvxpy" in vars(self) and not name.startswith("_"):
+            raise AttributeError(
+                f"A model cannot be changed, so {name} cannot be set. Primal's subject_to and penalize give a new "
+                "model with your terms. To solve any other cp.Problem, call its own solve."
+            )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         names = ", ".join(self.constraints)
         return f"{type(self).__name__}({self.problem.n:,} rows, {self.problem.kernel!r}, constraints: {names})"
+
+
+def run_model(model: Model, solver: str, seconds: float, is_stiff: bool = False) -> Readout | None:
+    return (
+        model._read(solver) if solvers.run(model.cvxpy, solver, seconds, solvers.settings(solver, is_stiff)) else None
+    )
+
+
+def is_well_scaled(problem: Problem, space: Space) -> bool:
+    """Whether a solver can be given this problem's model whole, and in the user's own units."""
+    if problem.n > SMALL or isinstance(space, MonomialSpace) or (isinstance(space, LinearSpace) and space.origin.any()):
+        return False
+    spread, level = float(space.lengths().max()) ** 2, space.origin_length() ** 2
+    penalties = problem.penalties[(problem.weights > 0) & (problem.penalties < np.inf)]
+    sizes = np.concatenate([[spread], penalties, penalties * spread])
+    return bool(level <= WELL_SCALED * spread and (sizes <= WELL_SCALED).all() and (sizes >= 1 / WELL_SCALED).all())

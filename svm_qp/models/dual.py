@@ -10,14 +10,19 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.models.base import Model
+from svm_qp.models.cvxpy_internals import store_solution
 from svm_qp.models.features import gram_matrix, linear_rows
-from svm_qp.models.reading import Reading
-from svm_qp.problem import Problem
+from svm_qp.problem.problem import Problem, require_problem
+from svm_qp.solution import Readout, Solution
 
 
-class DualModel(Model):
+class Dual(Model):
+    """The dual CVXPY model, with `alpha`, `constraints` (by name) and `cvxpy`."""
+
+    form = "dual"
+
     def __init__(self, problem: Problem):
-        self.problem = problem
+        self.problem = require_problem(problem)
         y, penalties = problem.y, problem.penalties
 
         alpha = cp.Variable(problem.n, name="alpha")
@@ -39,17 +44,16 @@ class DualModel(Model):
         self.alpha = alpha
         self._state(objective, constraints)
 
-    def read(self) -> Reading:
+    def _read(self, solver: str) -> Readout:
         """b and ξ are the multipliers of the balance and of the cap."""
-        xi = np.zeros(self.problem.n)
+        xi, b = np.zeros(self.problem.n), float(self.constraints["balance"].dual_value)
         if "cap" in self.constraints:
             xi[np.isfinite(self.problem.penalties)] = self.constraints["cap"].dual_value
-        return Reading(
-            status=self.cvxpy.status,
-            alpha=self.alpha.value,
-            mu=None,
-            xi=xi,
-            b=float(self.constraints["balance"].dual_value),
-            w=None,
-            margins=1 - xi + self.constraints["nonnegative"].dual_value,
-        )
+        found = {"objective": float(self.cvxpy.value), "margins": 1 - xi + self.constraints["nonnegative"].dual_value}
+        return Readout(self.cvxpy.status, self.alpha.value, None, xi, b, self.form, solver, **found)
+
+    def _hold(self, solution: Solution) -> None:
+        beyond, xi = np.maximum(solution.margins - 1, 0), solution.xi[np.isfinite(self.problem.penalties)]
+        named = {"nonnegative": beyond, "balance": solution.b, "cap": xi}
+        multipliers = {constraint: named[name] for name, constraint in self.constraints.items()}
+        store_solution(self.cvxpy, solution.certificate.dual, {self.alpha: solution.alpha}, multipliers)

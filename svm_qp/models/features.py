@@ -1,12 +1,12 @@
 """The matrices that the models are built on, refused early where they would not fit."""
 
-import numpy as np
-
+from svm_qp.certificate.choose_space import kernel_space_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor, factorize
 from svm_qp.kernels.gram import PLAIN, Gram
 from svm_qp.problem import Problem
-from svm_qp.support.arrays import Array, Matrix, compact
+from svm_qp.problem.convexity import is_semidefinite
+from svm_qp.support.arrays import Array, Matrix, compact, freeze
 from svm_qp.support.memory import CVXPY_BYTES, require_memory
 
 MAX_DUAL_ROWS = 5000
@@ -21,8 +21,13 @@ def feature_rows(problem: Problem) -> tuple[Matrix, Factor | None]:
     """Rows whose inner products are the kernel's values."""
     if problem.is_linear:
         return linear_rows(problem), None
-    factor = factorize(_gram(problem))
-    return factor.features, factor
+    space = kernel_space_of(problem, PLAIN)
+    gram, first = space.gram(), space.repeats.first
+    anchor = None if _has_origin(problem, gram) else int(first[gram.size.argmin()])
+    factor = factorize(gram if anchor is None else gram.anchored())
+    features = factor.features[space.place]
+    freeze(features)
+    return features, Factor(features, first[factor.pivots], anchor)
 
 
 def gram_matrix(problem: Problem) -> Array:
@@ -32,10 +37,12 @@ def gram_matrix(problem: Problem) -> Array:
             f"{what} needs about {size / 1e9:,.0f} GB; the limit is {MAX_DUAL_ROWS:,} rows. {USE_SOLVE_DUAL}"
         )
     require_memory(size, what, USE_SOLVE_DUAL)
-    gram, rows = _gram(problem), np.arange(problem.n)
-    K = gram.matrix(rows, rows) + gram.level
+    space = kernel_space_of(problem, PLAIN)
+    gram = space.gram() if _has_origin(problem, space.gram()) else space.gram().anchored()
+    K = gram.matrix(space.place, space.place) + gram.level
     return (K + K.T) / 2
 
 
-def _gram(problem: Problem) -> Gram:
-    return problem.kernel.gram(problem.X, problem.X, PLAIN)
+def _has_origin(problem: Problem, gram: Gram) -> bool:
+    """A kernel that is semidefinite only where Σβ = 0 gives the rows' differences, but not their lengths."""
+    return not problem.kernel.needs_testing or is_semidefinite(gram)

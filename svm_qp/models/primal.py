@@ -10,15 +10,17 @@ With a kernel, xᵢ is row i of a factor of the Gram matrix, and nothing else ch
 import cvxpy as cp
 import numpy as np
 
-from svm_qp.models.base import Model
+from svm_qp.models.extensible import ExtensibleModel, as_one_node
 from svm_qp.models.features import feature_rows
-from svm_qp.models.reading import Reading
-from svm_qp.problem import Problem
+from svm_qp.problem.problem import Problem, require_problem
+from svm_qp.solution import Readout
 
 
-class PrimalModel(Model):
+class Primal(ExtensibleModel):
+    """The primal CVXPY model, with `w`, `b`, `xi`, `scores`, `constraints` (by name) and `cvxpy`."""
+
     def __init__(self, problem: Problem):
-        self.problem = problem
+        self.problem = require_problem(problem)
         features, self._factor = feature_rows(problem)
         y, penalties = problem.y, problem.penalties
 
@@ -37,17 +39,12 @@ class PrimalModel(Model):
             "slack": no_slack if problem.is_hard else xi >= 0,  # multiplier μ
         }
 
-        self._w, self.b, self.xi, self.scores = w, b, xi, scores
+        self._w, self.b, self.xi, self.scores = w, b, xi, as_one_node(scores)
         self._state(objective, constraints)
 
-    def read(self) -> Reading:
+    def _read(self, solver: str) -> Readout:
         """α and μ are the multipliers of the two constraints."""
-        return Reading(
-            status=self.cvxpy.status,
-            alpha=self.constraints["margin"].dual_value,
-            mu=None if self.problem.is_hard else self.constraints["slack"].dual_value,
-            xi=self.xi.value,
-            b=float(self.b.value),
-            w=self._w.value,
-            margins=np.multiply(self.problem.y, self.scores.value),
-        )
+        alpha, mu = self.constraints["margin"].dual_value, self.constraints["slack"].dual_value
+        mu, margins = None if self.problem.is_hard else mu, np.multiply(self.problem.y, self.scores.value)
+        found = {"objective": float(self.cvxpy.value), "w": self._w.value, "margins": margins}
+        return Readout(self.cvxpy.status, alpha, mu, self.xi.value, float(self.b.value), self.form, solver, **found)

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.models.conic import GRACE_SECONDS, run_clarabel
+from svm_qp.models.cvxpy_internals import GRACE_SECONDS, run_clarabel
 from svm_qp.support.background import in_background
 
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -39,6 +39,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "SCS": {"eps": 1e-8},
     "HIGHS": {"qp_iteration_limit": 50_000},  # Its active-set method can cycle for ever.
 }
+# On a stiff problem, Clarabel's linear solves need more of their iterative refinement.
+PATIENT = {
+    "iterative_refinement_max_iter": 50,
+    "iterative_refinement_stop_ratio": 1.1,
+    "iterative_refinement_abstol": 1e-16,
+    "iterative_refinement_reltol": 1e-16,
+}
+DETECTING = {"tol_infeas_abs": 1e-11, "tol_infeas_rel": 1e-11}
 TIME_LIMITS = {
     "CLARABEL": "time_limit",
     "OSQP": "time_limit",
@@ -52,17 +60,15 @@ WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def require_installed(solver: str) -> None:
-    if solver not in ("CLARABEL", "OSQP") and solver not in cp.installed_solvers():
-        raise InvalidProblemError(
-            f'Unknown solver {solver!r}. Use "auto", "SMO" or one of the installed CVXPY solvers: '
-            f"{', '.join(cp.installed_solvers())}."
-        )
+def settings(solver: str, is_stiff: bool = False, may_be_infeasible: bool = False) -> dict[str, Any]:
+    if solver != "CLARABEL":
+        return SETTINGS.get(solver, {})
+    return SETTINGS[solver] | (PATIENT if is_stiff else {}) | (DETECTING if may_be_infeasible else {})
 
 
-def run(problem: Any, solver: str, seconds: float, settings: dict[str, Any] | None = None) -> bool:
+def run(problem: Any, solver: str, seconds: float, options: dict[str, Any]) -> bool:
     """Solve, and say whether the variables now hold numbers. The status is not trusted either way."""
-    options = dict(SETTINGS.get(solver, {}) if settings is None else settings)
+    options = dict(options)
     if seconds < math.inf and solver in TIME_LIMITS:
         options[TIME_LIMITS[solver]] = max(seconds, 1e-3)
     try:

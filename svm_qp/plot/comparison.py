@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from svm_qp.analysis.compare import Check, Comparison
+from svm_qp.analysis.comparison import Check, Comparison
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, panels
@@ -83,7 +83,7 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
 
 def _checks(report: object) -> tuple[list[Check], str]:
     if isinstance(report, Comparison):
-        return list(report.checks), "Primal and dual " + ("agree" if report.agree else "DISAGREE")
+        return list(report.checks), report.verdict
     if isinstance(report, Solution):
         report = report.certificate
     if not isinstance(report, Certificate):

@@ -1,40 +1,73 @@
-"""Check that a kernel on these rows is finite, symmetric and positive semidefinite."""
+"""Check that a kernel on these rows makes a convex problem, and find what rounding demands of its diagonal.
+
+The dual is concave if βᵀKβ ≥ 0 wherever Σβ = 0. A constant in K, or a term cᵢ + cⱼ, does not count there.
+"""
+
+import math
+from typing import NoReturn
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import eigvalsh, lapack
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import RBF, Kernel, Laplacian
-from svm_qp.kernels.gram import PLAIN
-from svm_qp.support.arrays import Array, Matrix, dense
+from svm_qp.kernels.gram import PLAIN, Gram
+from svm_qp.problem.symmetry import floored, require_steady, require_symmetric, size_and_spread, strips, symmetric_gram
+from svm_qp.support.arrays import EPS, Array, Matrix, is_sparse
+from svm_qp.support.memory import require_memory
+from svm_qp.support.repeats import Repeats
 
-BLOCK = 4000  # A larger Gram matrix is checked in interleaved blocks of at most this many rows.
+SAMPLE = 1000  # A sample of this many rows is tested first, so that most refusals are quick.
 
-
-def checked_rows(kernel: Kernel, X: Matrix, weights: Array) -> Matrix:
-    """X, once the kernel is known to make a convex problem of it."""
-    X = X if kernel.reads_rows else _symmetric_gram(X)
-    _check_kernel(kernel, X, weights)
-    return X
-
-
-def _symmetric_gram(K: Matrix) -> Matrix:
-    """A precomputed Gram matrix, with any asymmetry from rounding averaged away."""
-    if K.shape[0] != K.shape[1]:
-        raise InvalidProblemError(
-            f"With Precomputed(), X is the Gram matrix and must be square, but it is {K.shape[0]} by "
-            f"{K.shape[1]}. Pass the kernel between all pairs of training rows."
-        )
-    if _asymmetry(K, np.arange(K.shape[0])) == 0:
-        return K
-    K = K + K.T
-    K /= 2
-    return K
+# A negative eigenvalue passes as rounding if it is within these shares of a Frobenius norm.
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 5e-7, 8 * EPS  # of K itself, by the precision of its values
+DOUBLE_SPREAD = 1e-11  # of K's spread, for the cancellation inside a float64 kernel
+MOST_OF_SPREAD = 3e-3  # and never more than this, however high a level the spread sits on
 
 
-def _check_kernel(kernel: Kernel, X: Matrix, weights: Array) -> None:
+def made_convex(kernel: Kernel, X: Matrix, weights: Array) -> tuple[Matrix, Array | None]:
+    """X, and what is added to the diagonal of its Gram matrix, if anything. A given matrix takes it in itself."""
+    X = X if kernel.reads_rows else symmetric_gram(X)
     if isinstance(kernel, RBF | Laplacian):
-        return
+        return X, None
+    gram = _finite_gram(kernel, X)
+    if kernel.always_valid:
+        return X, None
+
+    # Repeated rows are one point, so they share one entry of the diagonal.
+    first, place = Repeats.of_rows(X) if kernel.reads_rows else Repeats.none(len(weights))
+    used = np.flatnonzero(np.bincount(place, weights))
+    unsteadiness = require_steady(kernel, X, gram, first[used]) if kernel.reads_rows else 0.0
+    if not kernel.needs_testing:
+        return X, None
+    shift = np.zeros(len(first))
+    shift[used] = _least_shift(kernel, gram, first[used], unsteadiness)
+    if not shift.any():
+        return X, None
+    if kernel.reads_rows:
+        return X, shift[place]
+    diagonal = X.diagonal().copy()
+    shift = np.where(shift > 0, np.nextafter(diagonal + shift, np.inf) - diagonal, 0)
+    if is_sparse(X):
+        return sparse.csr_array(X + sparse.diags_array(shift)), shift
+    X = X if X.flags.writeable else X.copy()
+    np.fill_diagonal(X, diagonal + shift)
+    return X, shift
+
+
+def is_semidefinite(gram: Gram) -> bool:
+    """Whether βᵀKβ ≥ 0 to rounding for every β, balanced or not."""
+    rows = np.arange(len(gram.size))
+    require_memory(16 * len(rows) ** 2, f"Testing the kernel on {len(rows):,} rows", "Use fewer rows.")
+    K = gram.matrix(rows, rows) + gram.level
+    size = floored(np.sqrt(abs(K.diagonal())))
+    K /= size
+    K /= size[:, None]
+    return _is_definite(K, 16 * EPS * float(np.linalg.norm(K)) + EPS)
+
+
+def _finite_gram(kernel: Kernel, X: Matrix) -> Gram:
     with np.errstate(over="ignore", invalid="ignore"):
         gram = kernel.gram(X, X, PLAIN)
         fits = gram.size**2 + abs(gram.level) < 1e300
@@ -43,50 +76,94 @@ def _check_kernel(kernel: Kernel, X: Matrix, weights: Array) -> None:
             f"The kernel {kernel!r} overflows float64 at row {fits.argmin()}. "
             "Scale the columns down, or lower the kernel's gamma or degree."
         )
-    if kernel.always_valid:
-        return
-    used = np.flatnonzero(weights)
-    blocks = -(-len(used) // BLOCK)
-    for rows in (used[start::blocks] for start in range(blocks)):
-        K = gram.matrix(rows, rows) + gram.level
+    return gram
+
+
+def _least_shift(kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float) -> Array:
+    """For each row, an addition to the diagonal after which K is semidefinite where Σβ = 0."""
+    sample = _Balanced(kernel, gram, np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE]), unsteadiness)
+    least = eigvalsh(sample.matrix, subset_by_index=[0, 0], check_finite=False)[0]
+    if least < -sample.allowed:
+        _refuse(kernel, gram, sample.rows, is_whole=len(rows) <= SAMPLE)
+    if len(rows) <= SAMPLE:
+        return (max(-least, 0) * 1.02 + 2 * sample.noise) * (least < sample.noise) * sample.size**2
+
+    whole = _Balanced(kernel, gram, rows, unsteadiness)
+    if least > whole.noise and _is_definite(whole.matrix, -whole.noise):
+        return np.zeros(len(rows))
+    # The eigenvalues of rounding noise grow with the root of the number of rows.
+    enough = min(max(-1.2 * least * math.sqrt(len(rows) / SAMPLE), whole.noise), whole.allowed)
+    if not _is_definite(whole.matrix, enough):
+        too_little, enough = enough, whole.allowed
+        if not _is_definite(whole.matrix, enough):
+            _refuse(kernel, gram, rows, is_whole=True)
+        while enough > 3 * too_little:
+            middle = math.sqrt(too_little * enough)
+            too_little, enough = (too_little, middle) if _is_definite(whole.matrix, middle) else (middle, enough)
+    return (enough + whole.noise) * whole.size**2
+
+
+class _Balanced:
+    """A Gram matrix with each row divided by its size, on the directions in which Σβ = 0.
+
+    An eigenvalue within `noise` of zero has no known sign, and one above −`allowed` may come from rounding.
+    """
+
+    def __init__(self, kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float):
+        remedy = "Use fewer rows. For a function that you know to be a kernel, pass Custom(f, assume_valid=True)."
+        require_memory(9 * len(rows) ** 2, f"Testing the kernel on all {len(rows):,} rows", remedy)
+        self.rows, self.matrix = rows, gram.matrix(rows, rows)
+        K, root = self.matrix, math.sqrt(len(rows))
         if kernel.reads_rows:
-            _asymmetry(K, rows)
-        _check_semidefinite(kernel, K, whole=blocks == 1)
+            unsteadiness = max(unsteadiness, require_symmetric(K, rows, gram.level))
+        self.size = size_and_spread(K.diagonal() + gram.level, K[0] + gram.level)[0]
+        rounding = SINGLE_ROUNDING if _is_single(K[:64] + gram.level) else DOUBLE_ROUNDING
+        K /= self.size
+        K /= self.size[:, None]
+        across = 1 / self.size
+        varying_norm = float(np.linalg.norm(K))
+        norm = varying_norm + abs(gram.level) * (across @ across)
+
+        across /= np.linalg.norm(across)  # the one direction that Σβ = 0 leaves out
+        pull = K @ across
+        pull -= across * (across @ pull) / 2
+        for part in strips(len(rows)):
+            K[part] -= np.outer(across[part], pull) + np.outer(pull[part], across)
+        spread = float(np.linalg.norm(K))
+        for part in strips(len(rows)):
+            K[part] += np.outer(across[part] * spread / root, across)
+
+        self.noise: float = 4 * EPS * varying_norm + 2 * root * unsteadiness
+        self.allowed = min(rounding * float(norm) + DOUBLE_SPREAD * spread, MOST_OF_SPREAD * spread) + self.noise
 
 
-def _asymmetry(K: Matrix, rows: Array) -> float:
-    """The largest difference between K and Kᵀ, refused if it is more than rounding."""
-    size, largest = np.sqrt(abs(K.diagonal())), 0.0
-    for start in range(0, len(rows), 256):
-        part = slice(start, start + 256)
-        difference = dense(abs(K[part] - K[:, part].T))
-        largest = max(largest, difference.max())
-        excess = difference - 1e-4 * np.outer(size[part], size)
-        if excess.max() > 0:
-            i, j = np.unravel_index(excess.argmax(), excess.shape)
-            i += start
-            raise InvalidProblemError(
-                f"The Gram matrix is not symmetric: entry ({rows[i]}, {rows[j]}) is {K[i, j]:.6g}, but "
-                f"({rows[j]}, {rows[i]}) is {K[j, i]:.6g}. Use the same rows on both sides, or (K + K.T) / 2."
-            )
-    return largest
-
-
-def _check_semidefinite(kernel: Kernel, K: Array, whole: bool) -> None:
-    """Negative eigenvalues pass only if rounding the entries can explain them."""
-    scale = abs(K).max()
-    if scale == 0:
-        return
+def _is_single(values: Array) -> bool:
+    """Whether these were rounded to float32. Small whole numbers fit it too, but leave its last bit unused."""
     with np.errstate(over="ignore"):
-        is_single = np.array_equal(K[:64], K[:64].astype(np.float32))
-    K = K / scale
-    rounding = (5e-7 if is_single else 1e-11) * np.linalg.norm(K)
-    if lapack.dpotrf(K + rounding * np.eye(len(K)), overwrite_a=True, clean=False)[1] == 0:
-        return
-    least = scale * eigvalsh(K, subset_by_index=[0, 0])[0]
-    shift = f"K + {-1.05 * least:.3g} * np.eye(len(K))" if whole else "K - np.linalg.eigvalsh(K)[0] * np.eye(len(K))"
+        single = values.astype(np.float32)
+    return np.array_equal(values, single) and bool((single.view(np.int32) & 1).any())
+
+
+def _is_definite(K: Array, shift: float) -> bool:
+    """Whether K + shift·I has a Cholesky factor. That takes one triangle of K, which the other then restores."""
+    diagonal = K.diagonal().copy()
+    np.fill_diagonal(K, diagonal + shift)
+    failed = lapack.dpotrf(K.T, overwrite_a=True, clean=False)[1]
+    for part in strips(len(K)):
+        K[part, : part.start] = K[: part.start, part].T
+        K[part, part] = np.triu(K[part, part]) + np.triu(K[part, part], 1).T
+    np.fill_diagonal(K, diagonal)
+    return not failed
+
+
+def _refuse(kernel: Kernel, gram: Gram, rows: Array, is_whole: bool) -> NoReturn:
+    finding, shifted = "a negative eigenvalue", "K - np.linalg.eigvalsh(K)[0] * np.eye(len(K))"
+    if len(rows) <= SAMPLE:
+        least = eigvalsh(gram.matrix(rows, rows) + gram.level, subset_by_index=[0, 0])[0]
+        finding = f"the eigenvalue {least:.3g}" + ("" if is_whole else " or a lower one")
+        shifted = f"K + {-1.05 * least:.3g} * np.eye(len(K))" if is_whole else shifted
     raise InvalidProblemError(
-        f"The kernel {kernel!r} is indefinite on these rows: its Gram matrix has the eigenvalue {least:.3g}"
-        f"{'' if whole else ' or a lower one'}, so the problem is not convex. Use a kernel that is always valid, "
-        f"such as RBF(), or pass the shifted Gram matrix {shift} with Precomputed()."
+        f"The kernel {kernel!r} is indefinite on these rows: its Gram matrix has {finding}, so the problem is not "
+        f"convex. Use a kernel that is always valid, such as RBF(), or pass the shifted Gram matrix {shifted} with "
+        "Precomputed()."
     )

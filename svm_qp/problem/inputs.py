@@ -11,6 +11,7 @@ from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.support.arrays import Array, Matrix, is_sparse
+from svm_qp.support.clock import Clock
 from svm_qp.support.memory import require_memory
 from svm_qp.support.report import listed
 
@@ -185,10 +186,17 @@ def read_sample_weight(sample_weight: Any, n: int) -> Array:
     return weights
 
 
-def read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
-    """A factor for each class, whose rows have the given total sample weight."""
+def read_weights(sample_weight: Any, class_weight: Any, classes: Array, codes: Array) -> tuple[Array, Array, Array]:
+    """For rows of the classes numbered `codes`: their sample weights, their whole weights, and each class's factor."""
+    own = read_sample_weight(sample_weight, len(codes))
     if class_weight is None:
-        return np.ones(len(classes))
+        return own, own, np.ones(len(classes))
+    factors = _read_class_weight(class_weight, classes, np.bincount(codes, own))
+    return own, own * factors[codes], factors
+
+
+def _read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """A factor for each class, whose rows have the given total sample weight."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
@@ -217,3 +225,9 @@ def read_tol(tol: Any) -> float:
     if read_positive(tol, "tol", remedy) >= 1:
         raise InvalidProblemError(f"tol is {tol!r}, but must be below 1. {remedy}")
     return float(tol)
+
+
+def start_clock(max_time: Any) -> Clock:
+    if max_time is None:
+        return Clock()
+    return Clock(read_positive(max_time, "max_time", "Give seconds, or None for no limit."))

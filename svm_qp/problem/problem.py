@@ -9,7 +9,7 @@ import numpy as np
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.problem import inputs
-from svm_qp.problem.convexity import checked_rows
+from svm_qp.problem.convexity import made_convex
 from svm_qp.support.arrays import Array, Matrix, freeze, is_sparse
 from svm_qp.support.report import Report, Table
 
@@ -33,6 +33,7 @@ class Problem(Report):
     classes: Array  # the labels of −1 and +1
     index: Any  # of a pandas frame, or None
     columns: tuple[Any, ...] | None
+    diagonal_shift: Array | None  # added to a given Gram matrix, to undo what rounding did to its eigenvalues
 
     def __init__(
         self,
@@ -54,23 +55,18 @@ class Problem(Report):
             lacking = "rows" if rows.shape[0] == 0 else "columns"
             raise InvalidProblemError(f"X is empty: it has no {lacking}. Check how the data was loaded or filtered.")
         classes, signs = inputs.read_labels(y, rows.shape[0])
-        weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
-        kernel = kernel.fitted(rows, weights)
+        is_positive = signs > 0
+        own_weights, weights, _ = inputs.read_weights(sample_weight, class_weight, classes, is_positive.view(np.int8))
+        kernel = kernel.fitted(rows, own_weights)
+        for label, members in zip(classes.tolist(), (~is_positive, is_positive), strict=True):
+            if not weights @ members:
+                raise InvalidProblemError(f"Class {label!r} has no weight. Give a positive weight to some of its rows.")
 
-        positive = signs > 0
-        totals = np.array([weights @ ~positive, weights @ positive])
-        factors = inputs.read_class_weight(class_weight, classes, totals)
-        if not (totals * factors).all():
-            label = classes.tolist()[(totals * factors).argmin()]
-            raise InvalidProblemError(f"Class {label!r} has no weight. Give a positive weight to some of its rows.")
-        if class_weight is not None:
-            weights *= np.where(positive, factors[1], factors[0])
-
-        rows = checked_rows(kernel, rows, weights)
+        rows, shift = made_convex(kernel, rows, weights)
         index = inputs.row_index(X, y)
         self.__setstate__(
             {"X": rows, "y": signs, "kernel": kernel, "classes": classes, "index": index}
-            | {"columns": inputs.column_names(X), **_penalized(C, weights)}
+            | {"columns": inputs.column_names(X), "diagonal_shift": shift, **_penalized(C, weights)}
         )
 
     @classmethod
@@ -80,7 +76,7 @@ class Problem(Report):
         """A problem from arrays that are already checked, such as a step of the solving pipeline makes."""
         problem = cls.__new__(cls)
         state = {"X": X, "y": y, "kernel": kernel, "classes": np.array([-1, 1]), "index": None, "columns": None}
-        problem.__setstate__(state | _penalized(C, weights) | named)
+        problem.__setstate__(state | {"diagonal_shift": None} | _penalized(C, weights) | named)
         return problem
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -90,7 +86,7 @@ class Problem(Report):
     def with_C(self, C: float) -> Self:
         """The same rows, kernel and weights under another penalty. Nothing is copied."""
         named = {"classes": self.classes, "index": self.index, "columns": self.columns}
-        return self.trusted(self.X, self.y, self.weights, self.kernel, C, **named)
+        return self.trusted(self.X, self.y, self.weights, self.kernel, C, diagonal_shift=self.diagonal_shift, **named)
 
     @property
     def n(self) -> int:
@@ -136,7 +132,21 @@ class Problem(Report):
         ]
         if (self.weights != 1).any():
             rows.append(("weights", f"{self.weights.min():g} to {self.weights.max():g}"))
-        return Table("Problem", rows)
+        return Table("Problem", rows, notes=self._notes())
+
+    def _notes(self) -> list[str]:
+        if self.diagonal_shift is None:
+            return []
+        return [
+            f"Up to {self.diagonal_shift.max():.1e} is added to the diagonal of the Gram matrix, so that rounding "
+            "leaves it no negative eigenvalue. That is the problem which is solved and certified."
+        ]
+
+
+def require_problem(problem: Problem) -> Problem:
+    if not isinstance(problem, Problem):
+        raise InvalidProblemError(f"Expected a Problem, not {type(problem).__name__}. Pass Problem(X, y).")
+    return problem
 
 
 def _penalized(C: Any, weights: Array) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A certified answer: its numbers, its predictions, its reports and its file."""
 
 from svm_qp.solution.prices import Prices
-from svm_qp.solution.solution import Readout, Solution, load
+from svm_qp.solution.readout import Readout
+from svm_qp.solution.solution import Solution, load
 
 __all__ = ["Prices", "Readout", "Solution", "load"]

@@ -1,4 +1,4 @@
-"""f(x) on new rows, from the support vectors alone."""
+"""f(x) on new rows, from w or else from the support vectors alone."""
 
 from typing import Any
 
@@ -6,56 +6,66 @@ import numpy as np
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.kernels import Kernel
+from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.gram import Arithmetic
 from svm_qp.kernels.monomials import monomials
-from svm_qp.support.arrays import Array, Matrix, compact, dense, distinct_rows, is_sparse, take
+from svm_qp.support.arrays import Array, Matrix, compact, dense, is_sparse, take
+from svm_qp.support.repeats import Repeats
 
 BLOCK = 100_000  # new rows prepared at a time
+MONOMIAL_BLOCK = 200_000  # monomials at a time, which stay in the processor's cache
+WORTH_PREPARING = 1e7  # kernel values, from which it pays to look for zeros and repeats in the new rows
 
 
-class KernelExpansion:
-    """Σⱼ βⱼ k(zⱼ, x) + b. With one column of β for each function, several functions share the kernel work."""
+class Predictor:
+    """f(x) = w·φ(x) + b if there is a w, and otherwise Σⱼ βⱼ k(zⱼ, x) + b.
 
-    def __init__(self, kernel: Kernel, Z: Matrix, beta: Array, b: Array | float, arithmetic: Arithmetic):
-        self.kernel, self.b, self.arithmetic = kernel, b, arithmetic
+    With one column of w or β for each function, several functions share the work.
+    """
+
+    def __init__(self, kernel: Kernel, Z: Matrix, beta: Any, w: Array | None, b: Any, arithmetic: Arithmetic):
+        self.kernel, self.w, self.b, self.arithmetic = kernel, w, b, arithmetic
+        if w is not None:
+            return
         self.total = beta.sum(axis=0, dtype=np.longdouble).astype(np.float64)
         self.used = np.flatnonzero(beta.reshape(len(beta), -1).any(axis=1))
         self.Z, self.beta = Z, beta[self.used]
         if kernel.reads_rows and len(self.used):
             support = take(Z, self.used)
-            first, place = distinct_rows(support)
-            self.Z, self.used = take(support, first), np.arange(len(first))
-            merged = np.zeros((len(first), *beta.shape[1:]), np.longdouble)
-            np.add.at(merged, place, self.beta)
-            self.beta = merged.astype(np.float64)
+            repeats = Repeats.of_rows(support)
+            self.Z, self.used = repeats.distinct(support), np.arange(len(repeats.first))
+            self.beta = repeats.summed(self.beta, np.longdouble).astype(np.float64)
 
     def __call__(self, X: Matrix) -> Array:
-        if X.shape[0] > BLOCK:
-            return np.concatenate([self(X[start : start + BLOCK]) for start in range(0, X.shape[0], BLOCK)])
-        Z, place = self.Z, slice(None)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if isinstance(self.kernel, Linear):
+                scores = X @ self.w + self.b
+            else:
+                block, of = (
+                    (BLOCK, self._by_kernel)
+                    if self.w is None
+                    else (1 + MONOMIAL_BLOCK // len(self.w), self._by_monomials)
+                )
+                starts = range(0, X.shape[0], block)
+                scores = (
+                    of(X) if len(starts) <= 1 else np.concatenate([of(X[start : start + block]) for start in starts])
+                )
+        if not np.isfinite(scores).all():
+            row = np.argwhere(~np.isfinite(scores))[0, 0]
+            raise InvalidProblemError(f"The kernel overflows at row {row}. Scale new rows as the training rows were.")
+        return scores
+
+    def _by_monomials(self, X: Matrix) -> Array:
+        return monomials(self.kernel, X) @ self.w + self.b
+
+    def _by_kernel(self, X: Matrix) -> Array:
+        Z, repeats = self.Z, None
         if self.kernel.reads_rows:
             X = sparse.csr_array(X) if is_sparse(Z) else dense(X)
-            if self.kernel.always_valid and X.shape[0] * Z.shape[0] > 1e7:
+            if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
                 X = compact(X)
-                Z = sparse.csr_array(Z) if is_sparse(X) else dense(Z)
-                first, place = distinct_rows(X)  # type: ignore[assignment]
-                X = X if len(first) == X.shape[0] else take(X, first)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram = self.kernel.gram(X, Z, self.arithmetic)
-            scores = gram.times(np.arange(X.shape[0]), self.used, self.beta) + (gram.level * self.total + self.b)
-        return finite(scores[place])
-
-
-def monomial_scores(kernel: Any, X: Matrix, w: Array, b: float) -> Array:
-    height = 1 + 200_000 // len(w)
-    with np.errstate(over="ignore", invalid="ignore"):
-        parts = [monomials(kernel, X[start : start + height]) @ w + b for start in range(0, X.shape[0], height)]
-    return finite(np.concatenate([[], *parts]))
-
-
-def finite(scores: Array) -> Array:
-    if not np.isfinite(scores).all():
-        row = np.argwhere(~np.isfinite(scores))[0, 0]
-        raise InvalidProblemError(f"The kernel overflows at row {row}. Scale new rows as the training rows were.")
-    return scores
+                Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
+                X = repeats.distinct(X)
+        gram = self.kernel.gram(X, Z, self.arithmetic)
+        scores = gram.times(np.arange(X.shape[0]), self.used, self.beta) + (gram.level * self.total + self.b)
+        return scores if repeats is None else scores[repeats.which]

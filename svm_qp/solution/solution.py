@@ -13,34 +13,16 @@ from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.gram import arithmetic_for
 from svm_qp.problem import Problem, inputs
-from svm_qp.solution import archive
-from svm_qp.solution.predictor import KernelExpansion, finite, monomial_scores
+from svm_qp.solution import saving
+from svm_qp.solution.predictor import Predictor
 from svm_qp.solution.prices import Prices
+from svm_qp.solution.readout import Readout
 from svm_qp.support.arrays import Array, freeze
 from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
 DEVIATIONS = ("none", "small", "large")
 ON_MARGIN = 1e-6  # a margin this close to 1 is reported as on it
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Readout(Report):
-    """What the CVXPY variables and constraints held, in the user's units and before any refinement."""
-
-    status: str
-    alpha: Array
-    mu: Array | None  # None for the dual and the hard margin, which have no constraint ξ ≥ 0 to read
-    xi: Array
-    b: float
-
-    def __post_init__(self) -> None:
-        freeze(*vars(self).values())
-
-    def _table(self) -> Table:
-        arrays = {"alpha": self.alpha, "mu": self.mu, "xi": self.xi}
-        ranges = [(name, f"{v.min():.3g} to {v.max():.3g}") for name, v in arrays.items() if v is not None]
-        return Table("Readout", [("status", self.status), *ranges, ("b", f"{self.b:.10g}")])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +40,7 @@ class Solution(Report):
     w_norm: float
     certificate: Certificate
     solver: str
-    form: str | None  # "primal" or "dual" if that CVXPY model was solved
+    form: str | None  # "primal" or "dual" if that CVXPY model's own answer was close to this one
     route: str  # the steps that led here, in words
     readout: Readout | None = None
     prices: Prices = field(default_factory=lambda: Prices({}))
@@ -103,19 +85,15 @@ class Solution(Report):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
-        rows = inputs.read_new_rows(X, self.problem.columns, self.problem.X.shape[1])
-        if self.monomial_w is not None:
-            return monomial_scores(self.problem.kernel, rows, self.monomial_w, self.b)
-        return self._expansion(rows) if self.w is None else finite(rows @ self.w + self.b)
+        return self._predictor(inputs.read_new_rows(X, self.problem.columns, self.problem.X.shape[1]))
 
     def predict(self, X: Any) -> Array:
-        """The label for each row: the greater one where f(x) > 0."""
-        return self.problem.classes[(self.decision_function(X) > 0).astype(np.intp)]
+        """The label for each row: the greater one where f(x) ≥ 0."""
+        return self.problem.classes[(self.decision_function(X) >= 0).astype(np.intp)]
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each training row, under the user's own index."""
-        case = np.where(self.margins > 1 + ON_MARGIN, 0, np.where(self.margins < 1 - ON_MARGIN, 2, 1))
-        case[self.free] = 1
+        case = self._cases()
         deviation = np.where(case < 2, 0, np.where(self.xi < 1 - ON_MARGIN, 1, 2))
         columns = {
             "label": self.problem.labels,
@@ -130,28 +108,43 @@ class Solution(Report):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, with no pickle. An existing file is replaced only by a complete one."""
-        archive.write(path, self)
+        saving.write(path, self)
+
+    @property
+    def _explicit_w(self) -> Array | None:
+        """w on the features, where they are written out. It then defines f, and otherwise β does."""
+        return self.w if self.problem.is_linear else self.monomial_w
 
     @cached_property
-    def _expansion(self) -> KernelExpansion:
-        assert self.beta is not None
-        return KernelExpansion(self.problem.kernel, self.problem.X, self.beta, self.b, arithmetic_for(self.problem.n))
+    def _predictor(self) -> Predictor:
+        problem = self.problem
+        return Predictor(problem.kernel, problem.X, self.beta, self._explicit_w, self.b, arithmetic_for(problem.n))
+
+    def _cases(self) -> Array:
+        """Each row's place in CASES."""
+        case = np.where(self.margins > 1 + ON_MARGIN, 0, np.where(self.margins < 1 - ON_MARGIN, 2, 1))
+        case[self.free] = 1
+        return case
 
     def _table(self) -> Table:
         problem, certificate = self.problem, self.certificate
         support, free = len(self.support), len(self.free)
+        counts = f"{free:,} free, {support - free:,} at C"
+        if self.terms:  # They may lift the cap on α, or move it.
+            inside = np.count_nonzero(self._cases()[self.support] == CASES.index("inside"))
+            counts = f"{support - inside:,} on the margin, {inside:,} inside it"
         rows = [
             ("objective", f"{self.objective:.10g}"),
             ("relative gap", f"{certificate.relative_gap:.1e}"),
             ("solver", f"{self.solver} ({self.route})"),
-            ("support vectors", f"{support:,} of {problem.n:,} rows: {free:,} free, {support - free:,} at C"),
+            ("support vectors", f"{support:,} of {problem.n:,} rows: {counts}"),
             ("soft error", f"{self.soft_error:.6g}"),
             ("margin width", f"{self.margin_width:.6g}"),
             ("b", f"{self.b:.6g}"),
         ]
         if self.w is not None:
             rows.append(("w", "[" + ", ".join(f"{v:.4g}" for v in self.w[:6]) + (", ...]" if len(self.w) > 6 else "]")))
-        notes = []
+        notes = (self.readout._notes() if self.readout else []) + problem._notes()
         low, high = self.b_interval
         if low < high:
             notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. This is the midpoint.")
@@ -166,16 +159,12 @@ class Solution(Report):
 
 def load(path: str | os.PathLike[str], *, function: Any = None) -> Solution:
     """Read a saved solution. If its kernel is `Custom`, pass the function again (a list, if there are several)."""
-    fields = archive.read(path, function)
-    readout = fields.pop("readout")
-    try:
-        solution = Solution(**fields, readout=readout and Readout(**readout))
-    except TypeError as error:
-        raise InvalidProblemError(archive.damaged(path)) from error
+    solution = Solution(**saving.read(path, function))
     if function is not None:
         problem, rows = solution.problem, slice(None, None, 1 + solution.problem.n // 50)
         margins = problem.y[rows] * solution.decision_function(problem.X[rows])
-        if not np.allclose(margins, solution.margins[rows], atol=1e-5):
+        shifted = 0 if problem.diagonal_shift is None else problem.diagonal_shift.max() * solution.alpha.sum()
+        if not np.allclose(margins, solution.margins[rows], atol=1e-5 + shifted):
             raise InvalidProblemError(
                 "This function does not give the saved margins. Pass the one that was solved with."
             )

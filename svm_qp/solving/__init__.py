@@ -1,1 +1,1 @@
-"""Problem → guess → pool → condition → CVXPY model → refine → certify → Solution"""
+"""From a problem to a certified solution: plan.py chooses the steps, and run.py takes them."""

@@ -1,16 +1,26 @@
 """The proof that no hard margin exists: a point in the convex hulls of both classes."""
 
+from fractions import Fraction
+from itertools import combinations_with_replacement
+from typing import Any
+
 import numpy as np
-from scipy.optimize import nnls
 
 from svm_qp.certificate import Space
+from svm_qp.certificate.hulls import approximate_meeting, enclosed_meeting, exact_meeting
 from svm_qp.errors import InfeasibleError
+from svm_qp.kernels import Custom, Precomputed
 from svm_qp.kernels.factor import cholesky
+from svm_qp.kernels.monomials import can_write_out, monomial_degrees, monomial_ulps, monomials
 from svm_qp.problem import Problem
-from svm_qp.solving.condition import narrowed
-from svm_qp.solving.pool import Pool
-from svm_qp.support.arrays import EPS, Array, dense, is_sparse
+from svm_qp.reductions.condition import anchored
+from svm_qp.support.arrays import Array, dense, is_sparse, take
 from svm_qp.support.report import listed
+
+MOST_EXACT_VALUES = 200_000  # Fractions take microseconds each.
+GRAM_NOISE = 1e-10  # Directions of a given matrix that are weaker than this are left to the exact check.
+
+_exact: Any = np.frompyfunc(Fraction, 1, 1)
 
 
 def require_no_contradiction(problem: Problem, space: Space) -> None:
@@ -21,31 +31,60 @@ def require_no_contradiction(problem: Problem, space: Space) -> None:
         raise _error(problem, np.sort([positive[i[0]], negative[j[0]]]), np.ones(2))
 
 
-def require_separable(pool: Pool) -> None:
-    """Raise InfeasibleError if the hulls of a pool's kept rows meet, to within rounding."""
-    problem, y = pool.problem, pool.problem.y
-    if pool.original.kernel.separates_distinct_rows:
-        return
-    if problem.is_linear:
-        rows = dense(problem.X[:, np.unique(problem.X.indices)] if is_sparse(problem.X) else problem.X)
+def require_separable(problem: Problem, rows: Array) -> None:
+    """Raise InfeasibleError if the two classes' hulls are proved to meet within these rows."""
+    rows = rows[problem.weights[rows] > 0]
+    if problem.is_linear or can_write_out(problem.kernel, take(problem.X, rows)):
+        weights = _meeting_of_features(problem, rows)
+    elif isinstance(problem.kernel, Precomputed | Custom):
+        weights = _meeting_of_given_values(problem, rows)
     else:
-        rows = cholesky(problem.X).features
-    # Whether hulls meet does not depend on the columns' units, so each is given the same size.
-    rows = rows - np.median(rows, axis=0)
-    size = abs(rows).max(axis=0)
-    rows = rows[:, size > 0] / size[size > 0]
-    if rows.shape[1] > len(rows):
-        rows = narrowed(rows)[0]
-    system = np.vstack([rows.T * y, y > 0, y < 0])
-    try:
-        weights, distance = nnls(system, np.append(np.zeros(rows.shape[1]), [1, 1]), maxiter=10 * len(y))
-    except RuntimeError:
         return
-    allowed = (64 if problem.is_linear else 4096) * EPS * np.sqrt(len(system))
-    if abs(system[:-2] @ weights).max(initial=0) <= allowed and distance < 1e-9:
-        used = np.flatnonzero(weights > 4 * EPS)
-        used = used[np.argsort(pool.kept[used])]
-        raise _error(pool.original, pool.kept[used], weights[used])
+    if weights is not None:
+        used = np.flatnonzero(weights)
+        used = used[np.argsort(rows[used])]
+        raise _error(problem, rows[used], weights[used])
+
+
+def _meeting_of_features(problem: Problem, rows: Array) -> Array | None:
+    X, y, kernel = take(problem.X, rows), problem.y[rows], problem.kernel
+    X = dense(X[:, np.union1d(X.indices, [0])] if is_sparse(X) else X)
+    features, ulps = (X, 0) if problem.is_linear else (monomials(kernel, X), monomial_ulps(kernel))
+    if (guess := approximate_meeting(features, y)) is None:
+        return None
+    if (weights := enclosed_meeting(features, ulps, y, guess)) is not None:
+        return weights
+
+    # Rounding could have made the guess, so other rows stand by. The monomials' factors do not matter here.
+    order = np.argsort(guess == 0, kind="stable")[: 4 * np.count_nonzero(guess) + 20]
+    if len(order) * features.shape[1] > MOST_EXACT_VALUES:
+        return None
+    columns = _exact(X[order]).T
+    products = [
+        np.prod(part, axis=0) for p in monomial_degrees(kernel) for part in combinations_with_replacement(columns, p)
+    ]
+    return _spread(exact_meeting(np.array(products).T, y[order]), order, len(y))
+
+
+def _meeting_of_given_values(problem: Problem, rows: Array) -> Array | None:
+    """The means coincide if βᵀKβ = 0, which holds if Kβ is the same at all the rows that β uses."""
+    if problem.kernel.reads_rows:
+        K = problem.kernel(take(problem.X, rows))
+    else:
+        K = dense(problem.X[rows[:, None], rows])
+        K -= 0 if problem.diagonal_shift is None else np.diag(problem.diagonal_shift[rows])
+    y, centred = problem.y[rows], K.copy()
+    anchored(centred)
+    guess = approximate_meeting(cholesky(centred, least_noise=GRAM_NOISE).features, y)
+    if guess is None or np.count_nonzero(guess) ** 2 > MOST_EXACT_VALUES:
+        return None
+    used = np.flatnonzero(guess)
+    values = _exact(K[used[:, None], used])
+    return _spread(exact_meeting(values - values[:, :1], y[used]), used, len(y))
+
+
+def _spread(weights: Array | None, places: Array, size: int) -> Array | None:
+    return None if weights is None else np.bincount(places, weights, size)
 
 
 def _error(problem: Problem, rows: Array, weights: Array) -> InfeasibleError:

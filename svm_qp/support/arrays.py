@@ -1,6 +1,5 @@
 """Operations that read the same on dense and sparse rows."""
 
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,26 +75,15 @@ def compact(X: Matrix) -> Matrix:
     return sparse.csr_array((X.ravel()[places], columns, starts), shape=X.shape)
 
 
-def distinct_rows(X: Matrix) -> tuple[Array, Array]:
-    """Row numbers `first` and `which` such that X[first][which] equals X, with repeats left out of `first`."""
-    n, d = X.shape
-    keys = X @ _direction(d) if is_sparse(X) else np.einsum("ij,j->i", X, _direction(d))
-    order, everyone = np.argsort(keys), np.arange(n)
-    starts = np.flatnonzero(np.concatenate([[True], keys[order[1:]] != keys[order[:-1]]]))
-    if len(starts) == n:
-        return everyone, everyone
-    twin = np.empty(n, dtype=np.intp)
-    twin[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=n))
-    repeats = np.flatnonzero(twin != everyone)
-    collisions = repeats[(take(X, repeats) != take(X, twin[repeats])).sum(axis=1) > 0]
-    twin[collisions] = collisions
-    is_first = twin == everyone
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[twin]
+def stacked(top: Matrix, bottom: Matrix) -> Matrix:
+    if is_sparse(top):
+        return sparse.vstack([top, sparse.csr_array(bottom)], format="csr")
+    return np.vstack([top, dense(bottom)])
 
 
-@lru_cache(maxsize=8)
-def _direction(d: int) -> Array:
-    return np.random.default_rng(0).uniform(1, 2, d)
+def middle(values: Array) -> Any:
+    """A median that is one of the values, and quicker to find."""
+    return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
 
 
 def smallest(values: Array, count: int | np.integer) -> Array:
@@ -110,3 +98,9 @@ def freeze(*values: object) -> None:
             value.flags.writeable = False
         elif isinstance(value, sparse.csr_array):
             freeze(value.data, value.indices, value.indptr)
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

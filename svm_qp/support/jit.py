@@ -21,7 +21,7 @@ def compiled(fastmath: set[str]) -> Callable[[Callable[..., Any]], Callable[...,
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            types = tuple([getattr(argument, "dtype", None) for argument in arguments])
+            types = _types(arguments)
             if types in seen:
                 return loop(*arguments)
             result = in_background(partial(loop, *arguments))  # The compiler would swallow a Ctrl-C.
@@ -31,3 +31,7 @@ def compiled(fastmath: set[str]) -> Callable[[Callable[..., Any]], Callable[...,
         return call
 
     return decorate
+
+
+def _types(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([_types(item) if type(item) is tuple else getattr(item, "dtype", None) for item in arguments])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 class Table(NamedTuple):
     title: str
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str]]  # A row of one cell is a heading.
     header: Sequence[str] = ()
     notes: Sequence[str] = ()
 
@@ -21,7 +21,7 @@ class Report(ABC):
     def __repr__(self) -> str:
         title, rows, header, notes = self._table()
         rows = [header, *rows] if header else rows
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths = [max(map(len, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         wrapped = [fill(note, 96, initial_indent="  ", subsequent_indent="    ") for note in notes]
         return "\n".join([title, *lines, *wrapped])
@@ -30,6 +30,8 @@ class Report(ABC):
         title, rows, header, notes = self._table()
 
         def line(tag: str, cells: Sequence[str]) -> str:
+            if len(cells) == 1:
+                return f'<tr><th colspan="{len(header)}" style="text-align:left">{escape(cells[0])}</th></tr>'
             return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
 
         head = f"<thead>{line('th', header)}</thead>" if header else ""

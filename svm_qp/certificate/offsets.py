@@ -1,0 +1,47 @@
+"""The best offsets b for a given w."""
+
+import numpy as np
+
+from svm_qp.problem.pieces import Pieces
+from svm_qp.support.arrays import EPS, Array
+
+
+def best_offsets(pieces: Pieces, kinks: Array) -> tuple[Array, Array]:
+    """For each group, the ends of the range of b that costs least. At b = kinksⱼ, piece j has a residual of 0."""
+    ranges = np.empty((2, len(pieces.sums)), kinks.dtype)
+    for group, total in enumerate(pieces.sums):
+        members = pieces.members(group)
+        ranges[:, group] = _best_range(kinks[members], pieces.low[members], pieces.high[members], total)
+    return ranges[0], ranges[1]
+
+
+def _best_range(kinks: Array, low: Array, high: Array, total: float) -> tuple[float, float]:
+    """Infinite boxes confine b. Where they leave no room, the two ends cross."""
+    span = high - low
+    is_ordinary = (span > 0) & (span < np.inf)
+    if is_ordinary.all():
+        return _weighted_quantile(kinks, low, high, total)
+    least, most = kinks[high == np.inf].max(initial=-np.inf), kinks[low == -np.inf].min(initial=np.inf)
+    if least > most or not is_ordinary.any():
+        return (least, most) if total == 0 or least > most else (least, least) if total > 0 else (most, most)
+    first, last = _weighted_quantile(
+        np.concatenate([[least], np.clip(kinks[is_ordinary], least, most), [most]]),
+        np.pad(low[is_ordinary], 1),
+        np.pad(high[is_ordinary], 1),
+        total,
+    )
+    finite = kinks[span > 0]
+    return max(first, finite.min()), min(last, finite.max())
+
+
+def _weighted_quantile(kinks: Array, low: Array, high: Array, total: float) -> tuple[float, float]:
+    """The cost is piecewise linear in b, with the slope total − Σ high above b − Σ low below b. A slope of zero
+    makes the minimum a range."""
+    order = np.argsort(kinks.astype(np.float64, copy=False))
+    # Summed from both ends, so that heavy pieces that cost nothing do not round the light ones away.
+    rising = max(total, 0) - np.cumsum(low[order])
+    falling = max(-total, 0) + np.append(np.cumsum(high[order][:0:-1])[::-1], 0)
+    rounding = 8 * EPS * np.sqrt(len(order))
+    is_past_first, is_past_last = rising * (1 + rounding) >= falling, rising * (1 - rounding) > falling
+    is_past_first[-1] = is_past_last[-1] = True
+    return kinks[order[is_past_first.argmax()]], kinks[order[is_past_last.argmax()]]

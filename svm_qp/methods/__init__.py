@@ -1,0 +1,1 @@
+"""Each method goes from pieces to a point near their optimum. Nothing that it says is trusted."""

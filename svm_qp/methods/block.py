@@ -1,0 +1,175 @@
+"""The state of SMO, and the few things that it does to a block of pieces.
+
+The dual objective's gradient is t − Kβ. Less its group's offset, that is the residual. At the optimum, no piece
+that can rise has a larger gradient than one of its group that can fall. The most by which one does is the violation.
+"""
+
+import numpy as np
+
+from svm_qp.certificate import Space
+from svm_qp.kernels.gram import FAST, ROUGH, Gram
+from svm_qp.methods import costs
+from svm_qp.methods.loops import fill_slack, gradient_range, optimize_pairs, optimize_singles
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.reductions.aggregate import Aggregation
+from svm_qp.support.arrays import Array, longest_row
+from svm_qp.support.clock import Clock
+from svm_qp.support.memory import fits
+
+BLOCK_BYTES, CACHE_BYTES = 3.02e8, 3.5e8
+MOST_IN_BLOCK, FEWEST_IN_BLOCK = 8192, 2560  # what the compiled loop can index, and what SMO needs at least
+WIDE = 256  # From this many columns on, a kernel value costs more than reading it back, so it is cached.
+FLOAT32_FROM = 300  # pieces. On fewer, preparing a second Gram matrix costs more than float32 saves.
+FLOAT32_UNIT, FLOAT32_RANGE = 6e-8, 1e12
+MOST_NOISE = 1e-3  # in a gradient, from float32 kernel values
+BURST = 200_000_000  # pieces times steps in one compiled call, which hears neither Ctrl-C nor the clock
+
+
+class BlockDual:
+    def __init__(self, pieces: Pieces, space: Space, clock: Clock):
+        used = np.flatnonzero(pieces.span)
+        self.merged, self.clock = Aggregation(pieces, used, space.place[used]), clock
+        self.pieces, self.place = self.merged.pieces, space.place[self.merged.kept]
+        self.n = self.pieces.n
+
+        self.exact = space.gram(FAST)
+        self._unit = float(self.exact.size @ self.exact.size) / len(self.exact.size) or 1.0
+        self._rough = space.gram(ROUGH) if self._float32_will_do() else self.exact
+        self.has_w = self.exact.shortcut is not None
+        is_wide = space.kernel.reads_rows and not self.has_w and longest_row(space.rows) >= WIDE
+        self._cache = _ColumnCache(self._rough, self.place, CACHE_BYTES if is_wide else 0)
+        self.capacity = _capacity(self.n, np.dtype(self._rough.dtype).itemsize)
+        self.block, self._K = np.arange(0), np.empty((0, 0))
+
+        self.steps, self.work, self.step_work = 0, 0.0, 0.0  # The work is in the units of costs.py.
+        self.beta, self.gradient = self.pieces.vertex(), self.pieces.target.copy()
+        self.update(np.flatnonzero(np.full(self.n, self.beta.any())), np.zeros(self.n), self.pieces.target)
+
+    def survey(self) -> None:
+        """Read off the gradients: the offsets, the violation, the free pieces, and each piece's slack."""
+        pieces, groups = self.pieces, len(self.pieces.sums)
+        state = self.gradient, self.beta, pieces.low, pieces.high, pieces.group
+        offsets, self.violation, self.free = np.zeros(groups + 1), 0.0, 0
+        for group in range(groups + (not pieces.is_one_group)):
+            top, bottom, total, free = gradient_range(*state, group)
+            if group == groups:  # With no group, the offset is 0.
+                top, bottom = max(top, 0), min(bottom, 0)
+            elif free:
+                offsets[group] = total / free
+            else:
+                offsets[group] = np.mean([end for end in (top, bottom) if abs(end) < np.inf] or np.nan)
+            self.violation, self.free = float(np.maximum(self.violation, top - bottom)), self.free + free
+        self.offsets, self.slack = offsets[:-1], np.empty(self.n)
+        self.violators = fill_slack(*state, offsets, self.slack)
+        self.work += costs.survey_cost(self.n)
+
+    def residual(self, which: Array | slice = slice(None)) -> Array:
+        return self.gradient[which] - self.pieces.by_piece(self.offsets, which)
+
+    def restart(self, point: Point) -> None:
+        """Go on from a point of the original pieces whose residuals are known exactly."""
+        self.beta = self.pieces.clip(self.merged.collapse(point.beta))
+        self.gradient = point.residual[self.merged.kept]
+        self.survey()
+
+    def point(self) -> Point:
+        return Point(self.merged.expand(self.beta), self.merged.copied(self.residual()))
+
+    def load(self, block: Array, known: int = 0) -> None:
+        """Make these pieces the block. The first `known` of them are in it already."""
+        if len(block) > len(self._K) or (not known and 2 * len(block) < len(self._K)):
+            side = min(len(block) * 5 // 4, self.capacity, self.n)  # with room to grow
+            self._K = np.empty((side, side), self._rough.dtype)
+        self.block = block
+        self._rough.extend(self._K, self.place[block], known)
+        self.work += len(block) * (len(block) - known)
+
+    @property
+    def room(self) -> int:
+        """How many more pieces the block's matrix has room for."""
+        return len(self._K) - len(self.block)
+
+    def optimize(self, tolerance: float, steps_per_piece: int, lift: float = 0.0) -> None:
+        """Run SMO inside the block. Only the block's own gradients are kept up to date."""
+        block, pieces = self.block, self.pieces
+        # The loops work on residuals, which are small, and so keep their digits in float32.
+        shift = lift * pieces.side[block] - pieces.by_piece(self.offsets, block)
+        beta, residual = self.beta[block], (self.gradient[block] + shift).astype(self._K.dtype)
+        groups = [0] if pieces.is_one_group else np.unique(pieces.group[block]).tolist()
+        burst = BURST // len(block) if len(groups) == 1 else len(block)  # Several groups take short turns.
+        allowed, unfinished = steps_per_piece * len(block), True
+        while unfinished and allowed > 0 and not self.clock.expired:
+            most, unfinished = min(burst, allowed), False
+            for group in groups:
+                moves = pieces.group[block] == group
+                low, high = np.where(moves, pieces.low[block], beta), np.where(moves, pieces.high[block], beta)
+                loop = optimize_pairs if group < len(pieces.sums) else optimize_singles
+                steps = loop(self._K, residual, beta, low, high, self._unit, tolerance, most)
+                unfinished |= steps == most or (steps > 0 and len(groups) > 1)
+                allowed, self.steps = allowed - steps, self.steps + steps
+                self.work, self.step_work = self.work + steps * len(block), self.step_work + steps * len(block)
+        self.beta[block], self.gradient[block] = beta, residual - shift
+
+    def update(self, which: Array, beta: Array, gradient: Array) -> None:
+        """Bring these pieces' gradients up to date, from an earlier β and the gradients that went with it."""
+        if len(which):
+            moved = (self.beta != beta).nonzero()[0]
+            self.gradient[which] = gradient[which] - self._cache.times(which, moved, self.beta[moved] - beta[moved])
+            self.work += costs.gradient_update_cost(len(which), len(moved), self.has_w)
+        self.survey()
+
+    def recompute(self, which: Array) -> None:
+        """Compute these pieces' gradients anew in float64, but for a shift that the offsets take up."""
+        if self._rough is self.exact and len(self.block) == self.n:
+            return
+        is_support, elsewhere = self.beta[which] != 0, self.beta != 0
+        elsewhere[which] = False
+        own, others = which[is_support], elsewhere.nonzero()[0]
+        scores = self.exact.times(self.place[which], self.place[others], self.beta[others])
+        scores[is_support] += self.exact.times_symmetric(self.place[own], self.beta[own])
+        scores[~is_support] += self.exact.times(self.place[which[~is_support]], self.place[own], self.beta[own])
+        fresh, some = self.pieces.target[which] - scores, self.pieces.take(which)
+        shifts = some.by_group(fresh - self.gradient[which]) / np.maximum(some.by_group(np.ones(len(which))), 1)
+        self.gradient[which] = fresh - some.by_piece(shifts)
+
+    def outside(self) -> Array:
+        """For each piece, whether it is out of the block."""
+        outside = np.ones(self.n, bool)
+        outside[self.block] = False
+        return outside
+
+    def _float32_will_do(self) -> bool:
+        if self.n <= FLOAT32_FROM or not 1 / FLOAT32_RANGE < self._unit < FLOAT32_RANGE:
+            return False
+        noise = FLOAT32_UNIT * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * np.median(self.pieces.span)
+        return bool(noise < MOST_NOISE)
+
+
+def _capacity(n: int, itemsize: int) -> int:
+    """The most pieces in a block: fewer where memory is short."""
+    capacity = min(int(np.sqrt(BLOCK_BYTES / itemsize)), MOST_IN_BLOCK)
+    while capacity > FEWEST_IN_BLOCK and not fits(2 * itemsize * min(capacity, n) ** 2):
+        capacity = max(capacity * 7 // 8, FEWEST_IN_BLOCK)
+    return capacity
+
+
+class _ColumnCache:
+    """Products with columns of K. The columns that are asked for first are kept, until the space is used up."""
+
+    def __init__(self, gram: Gram, place: Array, size: float):
+        self._gram, self._place, n = gram, place, len(place)
+        lines = min(n, int(size / n / np.dtype(gram.dtype).itemsize))
+        self._lines = np.empty((lines if fits(2 * size * bool(lines)) else 0, n), gram.dtype)
+        self._line_of, self._filled = np.full(n, -1), 0
+
+    def times(self, rows: Array, columns: Array, values: Array) -> Array:
+        """K[rows, columns] @ values"""
+        new = columns[self._line_of[columns] < 0]
+        filled = self._filled + len(new)
+        if not 0 < filled <= len(self._lines):
+            return self._gram.times(self._place[rows], self._place[columns], values)
+        self._lines[self._filled : filled] = self._gram.matrix(self._place, self._place[new]).T
+        self._line_of[new], self._filled = np.arange(self._filled, filled), filled
+        weights = np.zeros(filled, self._lines.dtype)
+        weights[self._line_of[columns]] = values
+        return (weights @ self._lines[:filled])[rows]

@@ -1,0 +1,101 @@
+"""Mehrotra's interior-point method. Its steps do not depend on the problem's scale.
+
+Each β has two distances, to its low and to its high bound, and each distance has a multiplier. The method solves
+
+    residual = high multiplier − low multiplier,    distance · multiplier = τ
+
+as τ falls to 0.
+"""
+
+import numpy as np
+
+from svm_qp.certificate import LinearSpace, Space
+from svm_qp.methods.equations import Equations, equations_of
+from svm_qp.methods.method import Goal, Guess, Review
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.reductions.condition import narrowed
+from svm_qp.reductions.pool import Pool
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.support.arrays import is_sparse
+from svm_qp.support.clock import Clock
+
+INTERIOR = "interior point"
+
+# β times k(x, x) to start from, tried in turn. Starting above the answer is safest, until the rounding in so
+# large a β misleads the first steps. That comes sooner on a Gram matrix.
+STARTS_ON_FEATURES, STARTS_ON_GRAM = (1e20, 1e10), (1e12, 1e6)
+INFINITY = 1e12  # times the start: where an infinite box is cut off
+DIVERGED = 1e6  # times the start
+MOST_STEPS = 100
+SOLVED, NEARLY_SOLVED = 1e-13, 1e-9  # the sum of the products, over Σ|β|
+TO_THE_BOUNDARY = 0.99  # the share of the longest step that is taken
+SHORT_STEP, MOST_SHORT_STEPS = 1e-3, 5  # So many in a row are a stall.
+
+
+def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
+    pieces, rows, is_gram = subproblem
+    if not is_gram and not is_sparse(rows) and rows.shape[1] > pieces.n:
+        rows, basis = narrowed(rows)
+        point = interior_point(Subproblem(pieces, rows), clock)
+        return point._replace(w=basis @ point.w)
+
+    equations = equations_of(subproblem)
+    for height in STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES:
+        point, has_converged = _follow_central_path(pieces, equations, height / (equations.scale or 1e-100), clock)
+        if has_converged or clock.expired:
+            break
+    return point
+
+
+def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
+    """The method on all pieces at once, which only few columns make affordable."""
+    assert isinstance(space, LinearSpace)
+    whole = Pool.whole(pieces, space)
+    point = interior_point(whole.subproblem, goal.clock)
+    residual = whole.at_own_offsets(pieces.target - space.rows @ point.w, point.residual)
+    return Guess(Point(whole.expand(whole.pieces.snapped(point)), residual, point.w), is_close=True)
+
+
+def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clock: Clock) -> Guess:
+    pieces, E, everyone = pieces.capped(INFINITY * start), equations.membership, np.arange(pieces.n)
+    inset = min(start, 2 * np.median(pieces.span))
+    beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
+    distances = np.array([beta - pieces.low, pieces.high - beta])
+    multipliers = distances.min(axis=0) / distances
+    w, offsets = np.zeros(equations.width), np.zeros(len(pieces.sums))
+    outwards = np.array([[1.0], [-1.0]])  # how the two distances change with β
+
+    short_steps = 0
+    for _ in range(MOST_STEPS):
+        products = distances * multipliers
+        if products.sum() < SOLVED * abs(beta).sum() or short_steps > MOST_SHORT_STEPS or clock.expired:
+            break
+        diagonal = (multipliers / distances).sum(axis=0)
+        step = equations.factor(everyone, diagonal)
+        residual = pieces.target - (equations.scores(beta, w) + pieces.by_piece(offsets))
+        imbalance, drift = pieces.sums - pieces.by_group(beta), equations.drift(beta, w)
+
+        aim = np.zeros_like(products)  # The predictor aims at τ = 0, and tells the corrector what to aim at.
+        for is_predictor in (True, False):
+            pull = aim / distances
+            right_side = residual + pull[0] - pull[1]
+            beta_move, w_move = step(right_side, imbalance, drift)
+            distance_move = outwards * beta_move
+            multiplier_move = pull - multipliers * (1 + distance_move / distances)
+            longest = 1 / max(-(distance_move / distances).min(), -(multiplier_move / multipliers).min(), 1e-300)
+            if is_predictor:
+                length = min(longest, 1)
+                reached = (distances + length * distance_move) * (multipliers + length * multiplier_move)
+                aim = (reached.sum() / products.sum()) ** 2 * products.mean() - length * distance_move * multiplier_move
+        if not np.isfinite(multiplier_move).all():
+            break
+
+        length = min(TO_THE_BOUNDARY * longest, 1)
+        short_steps = short_steps + 1 if length < SHORT_STEP else 0
+        # What the step leaves of each equation is Δb. The nearly free pieces tell it most precisely.
+        left_over = right_side - diagonal * beta_move - equations.scores(beta_move, w_move)
+        offsets += length * ((left_over / diagonal) @ E) / ((1 / diagonal) @ E)
+        beta, w = beta + length * beta_move, w + length * w_move
+        distances, multipliers = distances + length * distance_move, multipliers + length * multiplier_move
+    has_converged = products.sum() < NEARLY_SOLVED * abs(beta).sum() and abs(beta).max() < DIVERGED * start
+    return Guess(Point(beta, multipliers[1] - multipliers[0], w if equations.width else None), bool(has_converged))

@@ -1,0 +1,171 @@
+"""The methods' inner loops, compiled by Numba on first use and cached."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from svm_qp.support.arrays import Array
+from svm_qp.support.jit import compiled
+
+FASTMATH = {"contract", "arcp", "nsz"}
+loop = compiled(FASTMATH)
+
+INDEX_BITS = 8191  # A block has at most 8192 pieces.
+BARRED = np.float32(-1e30)  # Added to the gradient of a piece that cannot move, so that no branch is needed.
+FLAT32, FLAT64 = 1e-7, 1e-14  # the least curvature, which is rounding in float32 or float64
+MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's random generator
+
+
+@njit(inline="always")
+def _ranked(value: float, index: int) -> np.int32:
+    """An integer that sorts as a positive value does, with the index in its low bits: an argmax that vectorizes.
+
+    The value keeps only ten bits, and one that is 0 or less ranks at or below INDEX_BITS.
+    """
+    return np.int32(np.float32(value).view(np.int32) & ~INDEX_BITS | index)
+
+
+@njit(fastmath=FASTMATH)
+def _nearly_steepest(gradient: Array, rise_bar: Array, floor: float) -> Any:
+    """The piece that can rise with nearly the largest gradient, or −1 if none is above `floor`."""
+    best = np.int32(0)
+    for t in range(len(gradient)):
+        best = max(best, _ranked(gradient[t] - floor + rise_bar[t], t))
+    return best & INDEX_BITS if best > INDEX_BITS else -1
+
+
+@loop
+def gradient_range(
+    gradient: Array, beta: Array, low: Array, high: Array, groups: Array, group: int
+) -> tuple[float, float, float, int]:
+    """In one group: the largest gradient that can rise, the least that can fall, and the free ones' sum and count."""
+    top, bottom, total, free = -np.inf, np.inf, 0.0, 0
+    for t in range(len(gradient)):
+        rises, falls = (groups[t] == group) & (beta[t] < high[t]), (groups[t] == group) & (beta[t] > low[t])
+        top, bottom = max(top, gradient[t] if rises else -np.inf), min(bottom, gradient[t] if falls else np.inf)
+        total, free = total + (gradient[t] if rises and falls else 0.0), free + (rises and falls)
+    return top, bottom, total, free
+
+
+@loop
+def fill_slack(
+    gradient: Array, beta: Array, low: Array, high: Array, groups: Array, offsets: Array, slack: Array
+) -> int:
+    """How far each residual is from making its piece move: −∞ for a free piece. Returns the number below 0."""
+    violators = 0
+    for t in range(len(gradient)):
+        residual = gradient[t] - offsets[groups[t]]
+        slack[t] = -residual if beta[t] == low[t] else residual if beta[t] == high[t] else -np.inf
+        violators += -np.inf < slack[t] < 0
+    return violators
+
+
+@loop
+def optimize_pairs(
+    K: Array, gradient: Array, beta: Array, low: Array, high: Array, unit: float, tolerance: float, most: int
+) -> int:
+    """Move β from piece j to piece i, until no such pair's gradients differ by `tolerance`.
+
+    i has the largest gradient, and j is the partner that gains most (Fan, Chen and Lin, 2005). `unit` is the size
+    of K's diagonal, which keeps the gains within float32. Updates `gradient` and β, and returns the number of steps.
+    """
+    real, n = K.dtype.type, len(gradient)
+    diagonal = np.diag(K)[:n] / real(unit)
+    rise_bar = np.where(beta < high, np.float32(0), BARRED)
+    fall_bar = np.where(beta > low, np.float32(0), BARRED)
+    twice, flat = real(2 / unit), real(FLAT32 if K.itemsize == 4 else FLAT64)
+    i: Any = -1
+    for step in range(most):
+        if i < 0:
+            i = np.argmax(gradient + rise_bar)
+        row, top, own = K[i], gradient[i] + rise_bar[i], diagonal[i]
+        best, widest = np.int32(0), np.int32(0)  # A positive float32 sorts as its bits do.
+        for t in range(n):
+            difference = max(top - gradient[t] + fall_bar[t], real(0))
+            best = max(best, _ranked(difference * difference / max(own + diagonal[t] - twice * row[t], flat), t))
+            widest = max(widest, np.float32(difference).view(np.int32))
+        if np.int32(widest).view(np.float32) <= tolerance or best <= INDEX_BITS:
+            steepest = np.argmax(gradient + rise_bar)  # i was only nearly the steepest.
+            if gradient[steepest] + rise_bar[steepest] <= top:
+                return step
+            i = steepest
+            continue
+        j = best & INDEX_BITS
+        curvature = max(own + diagonal[j] - twice * row[j], flat) * unit
+        amount = min((top - gradient[j]) / curvature, high[i] - beta[i], beta[j] - low[j])
+        beta[i] = high[i] if amount == high[i] - beta[i] else beta[i] + amount
+        beta[j] = low[j] if amount == beta[j] - low[j] else beta[j] - amount
+        rise_bar[i], fall_bar[i] = 0 if beta[i] < high[i] else BARRED, 0
+        rise_bar[j], fall_bar[j] = 0, 0 if beta[j] > low[j] else BARRED
+        other, moved = K[j], real(amount)
+        for t in range(n):
+            gradient[t] -= moved * (row[t] - other[t])
+        i = _nearly_steepest(gradient, rise_bar, gradient[j])
+    return most
+
+
+@loop
+def optimize_singles(
+    K: Array, gradient: Array, beta: Array, low: Array, high: Array, unit: float, tolerance: float, most: int
+) -> int:
+    """As `optimize_pairs`, for pieces in no group, which have no sum to keep and so move one at a time."""
+    for step in range(most):
+        i, steepest = -1, tolerance / 2
+        for t in range(len(gradient)):
+            can_move = beta[t] < high[t] if gradient[t] > 0 else beta[t] > low[t]
+            if can_move and abs(gradient[t]) > steepest:
+                i, steepest = t, abs(gradient[t])
+        if i < 0:
+            return step
+        new = min(max(beta[i] + gradient[i] / max(K[i, i], FLAT64 * unit), low[i]), high[i])
+        moved, beta[i] = new - beta[i], new
+        for t in range(len(gradient)):
+            gradient[t] -= moved * K[i, t]
+    return most
+
+
+@loop
+def add_outer_products(values: Array, columns: Array, starts: Array, rows: Array, weights: Array, out: Array) -> None:
+    """Add Σ weightᵢ xᵢxᵢᵀ for the given rows of a CSR matrix, and Σ weightᵢ xᵢ as the last row."""
+    for k, i in enumerate(rows):
+        for p in range(starts[i], starts[i + 1]):
+            scaled, line = weights[k] * values[p], out[np.uint32(columns[p])]  # Unsigned indexes skip a check.
+            out[-1, np.uint32(columns[p])] += scaled
+            for q in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                line[np.uint32(columns[q])] += scaled * values[q]
+
+
+@loop
+def descend(
+    matrix: tuple[Array, Array, Array, Array],
+    pieces: tuple[Array, Array, Array, Array],
+    state: tuple[Array, Array, Array, Array],
+    penalties: Array,
+    active: Array,
+    sweeps: int,
+    seed: int,
+) -> None:
+    """Sweep the active pieces in random order, setting each β to its best value. coordinate.py has the method."""
+    (values, columns, starts, squared_lengths), (target, low, high, groups) = matrix, pieces
+    beta, w, offsets, excess = state
+    random = np.uint64(2 * seed + 1)
+    for _ in range(sweeps):
+        for k in range(len(active) - 1, -1, -1):  # Fisher and Yates's shuffle, drawn as it is used
+            random = random * MULTIPLIER + INCREMENT
+            pick = ((random >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+            i = active[pick]
+            active[pick], active[k] = active[k], i
+            group, stored = np.uint32(groups[i]), range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
+            score = offsets[group] + penalties[group] * excess[group]
+            for p in stored:
+                score += values[p] * w[np.uint32(columns[p])]
+            curvature = max(squared_lengths[i] + penalties[group], 1e-300)
+            new = min(max(beta[i] + (target[i] - score) / curvature, low[i]), high[i])
+            if new != beta[i]:
+                change, beta[i] = new - beta[i], new
+                excess[group] += change
+                for p in stored:
+                    w[np.uint32(columns[p])] += change * values[p]
+        for g in range(len(offsets)):
+            offsets[g] += penalties[g] * excess[g]

@@ -1,0 +1,151 @@
+"""One minimization of the smoothed primal by Newton's method, in v = (w, offsets).
+
+Within a band of some width around r = 0, each loss's kink is replaced by a parabola. Its slope β then runs in a
+straight line across the band, from one end of the box to the other.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from svm_qp.problem.pieces import Pieces
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.support.arrays import Array, Matrix, is_sparse, take
+from svm_qp.support.clock import Clock
+
+# (Hessian, gradient, v) → the minimum of that quadratic model under the user's terms, and their penalty there
+TermsStep: TypeAlias = Callable[[Array, Array, Array], tuple[Array, float]]
+
+MOST_STEPS = 60
+SETTLED_SHARE = 1 / 20  # The band has settled when no more than this share of its pieces came or went,
+NEARLY_FULL_STEP, TINY_MOVE = 0.7, 0.01  # in a step that was nearly whole, or moved no score by this share of it.
+JITTER = 1e-12  # on the Hessian's diagonal, for dependent columns
+CHUNK = 4096  # rows of a Hessian's product that stay in the processor's cache
+FLAT_ENOUGH, MOST_TRIALS = 0.1, 60  # The line search ends at this share of its first slope.
+
+
+class Iterate(NamedTuple):
+    v: Array
+    penalty: float | None  # of the user's terms at v, or None while v may break their constraints
+
+
+def residual_at(subproblem: Subproblem, v: Array) -> Array:
+    return subproblem.residual(*np.split(v, [subproblem.rows.shape[1]]))
+
+
+def unclipped_beta(pieces: Pieces, residual: Array, width: float) -> Array:
+    return (pieces.low + pieces.high) / 2 + pieces.span * (residual / width)
+
+
+def minimize(
+    subproblem: Subproblem, start: Iterate, width: float, first_band: float, terms: TermsStep | None, clock: Clock
+) -> tuple[Iterate, bool]:
+    """The minimum at one width, and False if the band would not settle.
+
+    The first step takes the pieces within `first_band` to be in the band. If that is the width before this one,
+    the step predicts where the narrower band settles.
+    """
+    (pieces, X, _), (v, penalty), d = subproblem, start, subproblem.rows.shape[1]
+    transposed, stiffness, residual = X.T, pieces.span / width, residual_at(subproblem, v)
+    in_band, unclipped = abs(residual) < first_band / 2, unclipped_beta(pieces, residual, width)
+    for step in range(MOST_STEPS):
+        beta, band = np.where(in_band, unclipped, pieces.clip(unclipped)), np.flatnonzero(in_band)
+        gradient = np.concatenate([v[:d] - transposed @ beta, pieces.sums - pieces.by_group(beta)])
+        hessian = _hessian(subproblem, band, stiffness)
+        aim, new_penalty = (_newton_step(hessian, gradient, v), 0.0) if terms is None else terms(hessian, gradient, v)
+
+        move, length = aim - v, 1.0
+        rise = X @ move[:d] + pieces.by_piece(move[d:])
+        if penalty is not None:  # The first step under constraints is taken whole, which makes v feasible.
+            slope = v[:d] @ move[:d] + pieces.sums @ move[d:] + new_penalty - penalty
+            length = _line_search(pieces, slope, move[:d] @ move[:d], unclipped, stiffness * rise, rise)
+            new_penalty = penalty + length * (new_penalty - penalty)
+        if not np.isfinite(length * move).all():
+            break
+        v, penalty = v + length * move, new_penalty
+        residual -= length * rise
+        unclipped -= length * stiffness * rise
+
+        in_band, was_in_band = abs(residual) < width / 2, in_band
+        few_changed = np.count_nonzero(in_band != was_in_band) <= int(SETTLED_SHARE * len(band))
+        has_settled = few_changed and (length > NEARLY_FULL_STEP or abs(rise).max() < TINY_MOVE * width)
+        was_prediction = step == 0 and first_band != width
+        if has_settled or (length == 0 and not was_prediction) or clock.expired:
+            break
+    else:
+        return Iterate(v, penalty), False
+    return Iterate(v, penalty), True
+
+
+def _newton_step(hessian: Array, gradient: Array, v: Array) -> Array:
+    hessian.flat[:: len(v) + 1] *= 1 + JITTER
+    _, move, failed = lapack.dposv(hessian.T, gradient)
+    return v - (gradient / hessian.diagonal() if failed else move)
+
+
+def _hessian(subproblem: Subproblem, band: Array, stiffness: Array) -> Array:
+    """The Hessian of ½‖w‖² + ½ Σ stiffnessⱼ (w·xⱼ + b_g)² over the band."""
+    (pieces, X, _), d = subproblem, subproblem.rows.shape[1]
+    hessian = np.zeros((d + len(pieces.sums),) * 2)
+    for group in range(len(pieces.sums) + (not pieces.is_one_group)):
+        rows = band if pieces.is_one_group else band[pieces.group[band] == group]
+        moments = _moments(X, rows, stiffness[rows])
+        hessian[:d, :d] += moments[:d]
+        if group < len(pieces.sums):
+            hessian[d + group, :d] = hessian[:d, d + group] = moments[d]
+            # An offset with no piece in the band has no curvature, and is given that of all its pieces.
+            hessian[d + group, d + group] = stiffness[rows].sum() or stiffness[pieces.members(group)].sum()
+    hessian[np.arange(d), np.arange(d)] += 1
+    return hessian
+
+
+def _moments(X: Matrix, rows: Array, weights: Array) -> Array:
+    """Σ weightᵢ xᵢxᵢᵀ over these rows, with Σ weightᵢ xᵢ as one more row."""
+    moments = np.zeros((X.shape[1] + 1, X.shape[1]))
+    if is_sparse(X):
+        from svm_qp.methods.loops import add_outer_products  # Dense rows never wait for Numba.
+
+        add_outer_products(X.data, X.indices, X.indptr, rows, weights, moments)
+        return moments
+    for start in range(0, len(rows), CHUNK):
+        roots, scaled = np.sqrt(weights[start : start + CHUNK]), take(X, rows[start : start + CHUNK])
+        scaled *= roots[:, None]
+        moments[:-1] += scaled.T @ scaled
+        moments[-1] += roots @ scaled
+    return moments
+
+
+def _line_search(pieces: Pieces, slope: float, curvature: float, unclipped: Array, fall: Array, rise: Array) -> float:
+    """The length in [0, 1] at which the objective's slope, which is piecewise linear and rising, is near zero.
+
+    Over a whole step, the scores go up by `rise` and the unclipped β's down by `fall`. `slope` and `curvature`
+    are those of the objective without its losses.
+    """
+
+    def slope_at(length: float) -> float:
+        beta = unclipped - length * fall
+        return (
+            slope
+            + length * curvature
+            - rise @ np.minimum(np.maximum(beta, pieces.low, out=beta), pieces.high, out=beta)
+        )
+
+    short, long, at_short, at_long = 0.0, 1.0, slope_at(0), slope_at(1)
+    if not at_short < 0:
+        return 0.0
+    flat = -FLAT_ENOUGH * at_short
+    if at_long <= flat:
+        return 1.0
+    for _ in range(MOST_TRIALS):
+        # The secant's root, kept off the ends. Until a length has proved short, the root is often tiny.
+        length = short + (long - short) * min(max(at_short / (at_short - at_long), 0.1), 0.9 if short else 0.5)
+        here = slope_at(length)
+        if abs(here) <= flat:
+            return length
+        if here < 0:
+            short, at_short = length, here
+        else:
+            long, at_long = length, here
+    return short

@@ -1,0 +1,75 @@
+"""Everything that depends on more of CVXPY than its public interface. tests/test_cvxpy_internals.py pins it.
+
+CVXPY compiles a problem for Clarabel into the data of:  minimize ½xᵀPx + c·x,  with b − Ax in a cone.
+"""
+
+from collections.abc import Mapping
+from threading import Event
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solution import Solution
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+from scipy import sparse
+
+from svm_qp.support.arrays import Array
+from svm_qp.support.background import in_background
+
+GRACE_SECONDS = 0.5  # for a solver to notice its own time limit, and return its last point
+INSTANT_ROWS, INSTANT_ENTRIES = 2000, 20_000  # A smaller problem ends in milliseconds, and needs no thread.
+
+
+def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float) -> Any:
+    """Called through CVXPY, Clarabel could not be stopped. Here it ends with the step under way."""
+    settings, size, abandoned = clarabel.DefaultSettings(), len(data["c"]), Event()
+    for name, value in ({"verbose": False} | options).items():
+        if name != "accept_unknown":  # CVXPY's own option
+            setattr(settings, name, value)
+    P = sparse.triu(data["P"], format="csc") if "P" in data else sparse.csc_array((size, size))
+
+    def solver() -> Any:
+        return clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], dims_to_solver_cones(data["dims"]), settings)
+
+    def solve_until_abandoned() -> Any:
+        stoppable = solver()
+        stoppable.set_termination_callback(lambda _: abandoned.is_set())
+        return stoppable.solve()
+
+    if size + len(data["b"]) < INSTANT_ROWS and data["A"].nnz < INSTANT_ENTRIES:
+        return solver().solve()
+    try:
+        return in_background(solve_until_abandoned, seconds + GRACE_SECONDS)
+    finally:
+        abandoned.set()
+
+
+def store_solution(problem: Any, value: float, variables: Mapping[Any, Any], multipliers: Mapping[Any, Any]) -> None:
+    """Leave a cp.Problem as if a solver had returned this. Its status and value have no setters."""
+    primal = {variable.id: held for variable, held in variables.items()}
+    dual = {constraint.id: held for constraint, held in multipliers.items() if len(constraint.dual_variables) == 1}
+    problem.unpack(Solution(cp.OPTIMAL, value, primal, dual, {}))
+
+
+class PlusQuadratic:
+    """A cp.Problem that is compiled once, and then solved with one quadratic in `v` after another added to it.
+
+    A cp.Parameter for the Hessian would take longer to compile than all the solves.
+    """
+
+    def __init__(self, problem: Any, v: Any):
+        self._data = problem.get_problem_data("CLARABEL", solver_opts={})[0]
+        self._place = self._data[cp.settings.PARAM_PROB].var_id_to_col[v.id] + np.arange(v.size)
+
+    def solve(self, hessian: Array, linear: Array, options: dict[str, Any], seconds: float) -> tuple[Array, float]:
+        """The best v, or NaNs if there is none, and the problem's own objective there, but for a constant."""
+        data, place = self._data, self._place
+        size, scale = len(data["c"]), np.trace(hessian) / len(place)
+        own = data.get("P", sparse.csc_array((size, size)))
+        rows, columns = hessian.nonzero()
+        added = sparse.csc_array((hessian[rows, columns], (place[rows], place[columns])), shape=(size, size))
+        c = data["c"] + np.bincount(place, linear, size)
+        result = run_clarabel(data | {"P": (own + added) / scale, "c": c / scale}, options, seconds)
+        x = np.full(size, np.nan) if "Infeasible" in str(result.status) else np.array(result.x)
+        return x[place], float(data["c"] @ x + x @ (own @ x) / 2)

@@ -1,0 +1,86 @@
+"""What the primal has besides its statement: it takes the user's own constraints and penalties."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels.factor import Factor
+from svm_qp.models.base import Model
+from svm_qp.models.cvxpy_internals import store_solution
+from svm_qp.models.solver_names import read_solver
+from svm_qp.models.terms.checks import checked_constraint, checked_penalty
+from svm_qp.models.terms.solve import solve_under_terms
+from svm_qp.problem import inputs
+from svm_qp.solution import Solution
+
+
+def as_one_node(expression: Any) -> Any:
+    """The same expression, which CVXPY will not merge into a sum, so that it can be found in a user's term."""
+    return expression[:]
+
+
+class ExtensibleModel(Model):
+    form = "primal"
+    _w: Any
+    b: Any
+    xi: Any
+    scores: Any
+    _factor: Factor | None
+    _added: Mapping[str, Any] = {}
+    _penalties: Mapping[str, Any] = {}
+
+    @property
+    def w(self) -> Any:
+        if not self.problem.is_linear:
+            raise InvalidProblemError(
+                f"With the kernel {self.problem.kernel!r}, w lives in feature space, where its entries do not "
+                "match your columns. Use scores, b and xi, or the linear kernel on features that you build."
+            )
+        return self._w
+
+    def subject_to(self, /, **constraints: Any) -> Self:
+        """A new model with these named, convex CVXPY constraints added."""
+        model, own = self._extended(constraints), (self._w, self.b, self.xi)
+        model._added = {**self._added, **{name: checked_constraint(name, c, own) for name, c in constraints.items()}}
+        model._state(self.cvxpy.objective, {**self.constraints, **constraints})
+        return model
+
+    def penalize(self, /, **terms: Any) -> Self:
+        """A new model with these named, convex CVXPY expressions added to the objective."""
+        model, own, objective = self._extended(terms), (self._w, self.b, self.xi), self.cvxpy.objective
+        model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
+        model._state(type(objective)(sum(terms.values(), objective.expr)), dict(self.constraints))
+        return model
+
+    def solve(
+        self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
+    ) -> Solution:
+        """As `solve_primal`. The CVXPY variables and constraints then hold the solution's values."""
+        if not (self._added or self._penalties):
+            return super().solve(solver, tol, max_time, progress)
+        solver, clock = read_solver(solver, self.form), inputs.start_clock(max_time)
+        solution, values, multipliers = solve_under_terms(self, solver, tol, clock, progress)
+        self._hold(solution, values, multipliers)
+        return solution
+
+    def _hold(self, solution: Solution, values: Mapping[Any, Any] = {}, multipliers: Mapping[str, Any] = {}) -> None:
+        problem, factor, w, b = self.problem, self._factor, solution.w, solution.b
+        if factor is not None:
+            w = solution.beta @ factor.features
+            b = b if factor.anchor is None else (problem.y * solution.margins)[factor.anchor]
+        slack = solution.alpha[problem.weights > 0] if problem.is_hard else solution.mu
+        multipliers = {**multipliers, "margin": solution.alpha, "slack": slack}
+        store_solution(
+            self.cvxpy,
+            solution.objective,
+            {**values, self._w: w, self.b: np.float64(b), self.xi: solution.xi},
+            {self.constraints[name]: value for name, value in multipliers.items()},
+        )
+
+    def _extended(self, named: dict[str, Any]) -> Self:
+        if taken := [name for name in named if name in self.constraints or name in self._penalties]:
+            raise InvalidProblemError(f"The model already has a term named {taken[0]!r}. Choose another name.")
+        return copy(self)

@@ -1,0 +1,1 @@
+"""The primal under the user's own constraints and penalties."""

@@ -1,0 +1,51 @@
+"""Refuse a term that could not be solved or certified. `own` is the variables of the model that takes it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.models.base import MODEL_VARIABLES
+from svm_qp.support.arrays import Array
+
+
+def checked_constraint(name: str, constraint: Any, own: Iterable[Any]) -> Any:
+    if not isinstance(constraint, cp.Constraint):
+        raise InvalidProblemError(
+            f"{name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
+            "Give each constraint its own name, as in subject_to(signs=model.w >= 0)."
+        )
+    return _checked(name, constraint, constraint.is_dcp() and not isinstance(constraint, cp.FiniteSet), own)
+
+
+def checked_penalty(name: str, penalty: Any, own: Iterable[Any]) -> Any:
+    if not (isinstance(penalty, cp.Expression) and penalty.is_scalar()):
+        raise InvalidProblemError(
+            f"{name!r} is not a scalar CVXPY expression. Give one, as in penalize(lasso=cp.norm1(model.w))."
+        )
+    if any(np.isinf(_values(constant)).any() for constant in penalty.constants()):
+        raise InvalidProblemError(f"{name!r} contains infinity. State an infinite penalty as a constraint.")
+    return _checked(name, penalty, penalty.is_convex(), own)
+
+
+def _checked(name: str, term: Any, is_convex: bool, own: Iterable[Any]) -> Any:
+    variables = term.variables()
+    if not is_convex or any(v.attributes["boolean"] or v.attributes["integer"] for v in variables):
+        raise InvalidProblemError(
+            f"{name!r} is not convex by CVXPY's rules, so no gap could be proved. Bound a convex expression from "
+            "above or a concave one from below, penalize convex ones, and use no integer variables."
+        )
+    if any(other in MODEL_VARIABLES for other in {v.id for v in variables} - {v.id for v in own}):
+        raise InvalidProblemError(f"{name!r} uses a variable of another model. Take w, b and xi from this one.")
+    if any(np.isnan(_values(constant)).any() for constant in term.constants()):
+        raise InvalidProblemError(f"{name!r} contains a missing value (NaN). Fill it in.")
+    if term.size == 0:
+        raise InvalidProblemError(f"{name!r} is empty. Check the rows or columns that it selects.")
+    return term
+
+
+def _values(constant: Any) -> Array:
+    return constant.value.data if sparse.issparse(constant.value) else constant.value

@@ -1,0 +1,107 @@
+"""The user's terms at a point: their cost, how far they are broken, and which of them bind.
+
+Each entry of a constraint is measured against its size: how much it changes when the point moves by an ordinary
+amount. A constant, or the side that something is written on, does not change that.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svm_qp.models.terms.terms import Terms, Values, is_equation, is_inequality
+from svm_qp.solution.prices import Price
+from svm_qp.support.arrays import Array, dense
+
+NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
+REMOTE = 1e5  # An entry with this many sizes of room at the origin would cost a solver its digits.
+TRACE = 1e-9  # A multiplier that is worth less than this share of the objective is the solver's noise.
+
+
+class Measurement(NamedTuple):
+    cost: float  # the penalties, plus more than any violation can have gained
+    violation: float  # the worst, in sizes
+    prices: dict[str, Price]
+    sizes: dict[str, Array]
+
+
+def measure(terms: Terms, at: Values, w_move: Array, multipliers: Mapping[str, Array], objective: float) -> Measurement:
+    """`w_move` is an ordinary change in each entry of w."""
+    constraints, penalty = terms.restated(at)
+    sizes = _sizes(terms, at, w_move, NUDGE)
+    cost, worst, prices = float(penalty.value), 0.0, {}
+    for name, constraint in constraints.items():
+        size, value = sizes[name], multipliers[name]
+        if is_inequality(constraint) or is_equation(constraint):
+            excess = _entries(constraint)
+            broken = abs(excess) if is_equation(constraint) else np.maximum(excess, 0)
+            cost += 2 * float((abs(value) * broken).sum())
+            # Of an inequality's multiplier and its slack, one is zero. The solver leaves a trace of that one.
+            slack = np.maximum(-excess, 0) / size if is_inequality(constraint) else 0
+            value = np.where(abs(value) * size / objective > np.maximum(slack, TRACE), value, 0.0)
+        else:
+            broken, size = np.abs(constraint.residual), size.max()
+            cost += 2 * float(np.linalg.norm(value) * broken.sum())
+            value = value * (np.linalg.norm(value) * size / objective > TRACE)
+        worst = float(np.maximum(worst, np.where(broken == 0, 0, broken / size).max()))
+        prices[name] = price(value, is_equation(constraint))
+    return Measurement(cost, worst, prices, sizes)
+
+
+def price(value: Array, is_equality: bool) -> Price:
+    return Price(value if value.ndim else float(value), bool(value.any()), is_equality)
+
+
+def excesses(terms: Terms, at: Values) -> dict[str, Array]:
+    """The value of each constraint's g, or of a cone's arguments."""
+    return {name: _entries(constraint) for name, constraint in terms.restated(at)[0].items()}
+
+
+def origin_of(terms: Terms) -> Values:
+    """The point at which every variable is 0."""
+    zeros = {variable: np.zeros(variable.shape) for variable in terms.extra_variables}
+    probes = [np.zeros(probe.symbol.shape) for probe in terms.probes]
+    return Values(np.zeros(terms.w.shape), 0.0, np.zeros(terms.xi.shape), probes, zeros)
+
+
+def remote_entries(terms: Terms, w_move: Array) -> dict[str, Array]:
+    """For each inequality, the entries such as w ≤ 1e9, which are best left out until a solution breaks them."""
+    own = {variable.id for variable in terms.extra_variables}  # Left out, these could vanish from the problem.
+    at_origin, sizes = excesses(terms, origin_of(terms)), _sizes(terms, origin_of(terms), w_move, 1.0)
+    return {
+        name: at_origin[name] < -REMOTE * sizes[name]
+        for name, constraint in terms.constraints.items()
+        if is_inequality(constraint) and not own & {variable.id for variable in constraint.variables()}
+    }
+
+
+def _sizes(terms: Terms, at: Values, w_move: Array, step: float) -> dict[str, Array]:
+    """Slopes along a seeded random direction and against it. A move out of a term's domain does not count."""
+    random, here = np.random.default_rng(0), excesses(terms, at)
+
+    def nudge(value: Any, ordinary: Any) -> Array:
+        value = dense(value) if hasattr(value, "toarray") else value
+        scatter = random.choice([-1, 1], np.shape(value)) * random.uniform(0.5, 1, np.shape(value))
+        return step * scatter * np.maximum(np.abs(value), ordinary)
+
+    w, b, xi = nudge(at.w, w_move), nudge(at.b, 1), nudge(at.xi, 1)
+    probes = [nudge(value, abs(probe.matrix).sum(axis=1)) for probe, value in zip(terms.probes, at.probes, strict=True)]
+    extras = {variable: nudge(value, abs(value).max() or 1) for variable, value in at.extras.items()}
+    sizes = {name: np.zeros(values.shape) for name, values in here.items()}
+    for sign in (1, -1):
+        moved = Values(
+            at.w + sign * w,
+            at.b + sign * b,
+            at.xi + sign * xi,
+            [value + sign * move for value, move in zip(at.probes, probes, strict=True)],
+            {variable: at.extras[variable] + sign * move for variable, move in extras.items()},
+        )
+        for name, values in excesses(terms, moved).items():
+            sizes[name] = np.maximum(sizes[name], np.nan_to_num(abs(values - here[name]) / step, posinf=0))
+    return sizes
+
+
+def _entries(constraint: Any) -> Array:
+    if is_inequality(constraint) or is_equation(constraint):
+        return np.reshape(constraint.expr.value, constraint.shape).astype(float)
+    return np.concatenate([np.ravel(argument.value) for argument in constraint.args])

@@ -1,0 +1,64 @@
+"""The price of a constraint whose multiplier is not unique.
+
+At a bound that nothing can undercut, such as ξ ≤ 0, any large number is a multiplier. So is any share of α, for a
+constraint that repeats a margin. What loosening gains is the least of them: the multiplier once it is loosened.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import cvxpy as cp
+import numpy as np
+
+from svm_qp.models import solvers
+from svm_qp.models.terms.measure import Measurement, excesses, origin_of, price
+from svm_qp.models.terms.run import Outcome
+from svm_qp.models.terms.stated import TermsOnFeatures
+from svm_qp.models.terms.terms import Terms, is_equation, is_inequality
+from svm_qp.solution.prices import Price
+from svm_qp.support.arrays import Array
+from svm_qp.support.clock import Clock
+
+ROOM = 1e-6  # sizes, by which a constraint is loosened
+NO_ROOM = 1e-9  # sizes. An entry that no point leaves this much room is at its floor.
+
+SolveLoosened: TypeAlias = Callable[[dict[str, Array]], Outcome | None]
+
+
+def least_prices(
+    stated: TermsOnFeatures, measured: Measurement, has_hard_margin: bool, solve: SolveLoosened, clock: Clock
+) -> tuple[dict[str, Price], Outcome | None]:
+    """The prices, and the outcome of the loosened model if they needed one."""
+    terms, prices = stated.terms, dict(measured.prices)
+    doubtful = [
+        name for name in prices if prices[name].binds and _is_doubtful(terms, name, measured, has_hard_margin, clock)
+    ]
+    room = {name: ROOM * measured.sizes[name] for name in doubtful}
+    if not room or (loosened := solve(room)) is None:
+        return prices, None
+    reached = excesses(terms, loosened.values(stated))
+    for name in doubtful:  # An entry that leaves its new room unused gains nothing.
+        excess, is_equality = reached[name], prices[name].is_equality
+        direction = np.sign(excess) if is_equality else 1
+        value = np.where(direction * excess > 0.9 * room[name], direction * loosened.multipliers[name], 0.0)
+        prices[name] = price(np.where(prices[name].value == 0, 0.0, value), is_equality)
+    return prices, loosened
+
+
+def _is_doubtful(terms: Terms, name: str, measured: Measurement, has_hard_margin: bool, clock: Clock) -> bool:
+    constraint = terms.constraints[name]
+    uses_xi = terms.xi.id in {variable.id for variable in constraint.variables()}
+    if not is_inequality(constraint):
+        return uses_xi and is_equation(constraint)
+    if not (uses_xi or has_hard_margin) and constraint.expr.is_affine():
+        return False
+    if (excesses(terms, origin_of(terms))[name] < 0).all():  # The origin shows that there is room.
+        return False
+    if uses_xi or has_hard_margin:
+        return True
+    size = np.where(measured.sizes[name] > 0, measured.sizes[name], 1)
+    spare = cp.Variable()
+    roomiest = cp.Problem(cp.Maximize(spare), [constraint.expr + spare * size <= 0, spare <= 1])
+    return not (
+        solvers.run(roomiest, "CLARABEL", clock.seconds_left, solvers.settings("CLARABEL")) and spare.value > NO_ROOM
+    )

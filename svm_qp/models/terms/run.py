@@ -1,0 +1,62 @@
+"""One run of the primal model under the user's terms."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+
+from svm_qp.models import solvers
+from svm_qp.models.terms.stated import TermsOnFeatures
+from svm_qp.models.terms.terms import Values, multiplier
+from svm_qp.problem.hinge import problem_of
+from svm_qp.problem.pieces import Point
+from svm_qp.reductions.condition import Conditioned
+from svm_qp.reductions.pool import Pool
+from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.support.arrays import Array
+from svm_qp.support.clock import Clock
+
+
+class Outcome(NamedTuple):
+    answer: ModelAnswer
+    multipliers: dict[str, Array]  # of the user's constraints
+    extras: dict[Any, Any]  # the values of the user's own variables
+
+    def values(self, stated: TermsOnFeatures) -> Values:
+        raw = self.answer.readout
+        return stated.values(raw.w, raw.b, raw.xi if stated.terms.uses_xi else None, self.extras)
+
+    def on_all_pieces(self) -> Point:
+        pool, raw = self.answer
+        beta = pool.expand(pool.pieces.snapped(self.answer.point))
+        return Point(beta, pool.original.target - (pool.space.rows @ raw.w + raw.b), raw.w)
+
+
+def run_own_model(model: Any, stated: TermsOnFeatures, pool: Pool, solver: str, clock: Clock) -> Outcome | None:
+    """Solve the model that the user holds, just as it stands."""
+    if not solvers.run(model.cvxpy, solver, clock.seconds_left, solvers.settings(solver, may_be_infeasible=True)):
+        return None
+    multipliers = {name: multiplier(model.constraints[name]) for name in stated.terms.constraints}
+    extras = {variable: variable.value for variable in stated.terms.extra_variables}
+    return Outcome(ModelAnswer.from_whole(pool, model._read(solver)), multipliers, extras)
+
+
+def run_pooled_model(
+    form: Any,
+    stated: TermsOnFeatures,
+    pool: Pool,
+    conditioned: Conditioned,
+    solver: str,
+    clock: Clock,
+    room: Mapping[str, Array],
+) -> Outcome | None:
+    """Solve the model of a pool in good units, with the constraints in `room` loosened."""
+    model, unit = form(problem_of(*conditioned.subproblem)), conditioned.unit
+    constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, model.b, model.xi), room)
+    model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
+    if not solvers.run(model.cvxpy, solver, clock.seconds_left, solvers.settings(solver, may_be_infeasible=True)):
+        return None
+    multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}
+    extras = {variable: variable.value for variable in stated.terms.extra_variables}
+    return Outcome(ModelAnswer.from_conditioned(pool, conditioned, model._read(solver)), multipliers, extras)

@@ -1,0 +1,88 @@
+"""An exact change of variables that puts a small problem in the units that general solvers like.
+
+Moving the origin changes only the offsets. Multiplying the features by √unit divides β and the objective by unit.
+Columns beyond the span of the rows carry no part of w. A cap on the boxes changes nothing if no β reaches it.
+"""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from svm_qp.kernels.factor import cholesky
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, middle
+
+STIFF = 1e6  # Past this box length times squared row length, β can be far smaller than its box.
+HEADROOM = 16  # A box is capped at this many times the largest β of a guess.
+LOW_RANK = 8  # With so many pieces for each feature, the features are cheaper than their Gram matrix.
+
+
+def is_stiff(subproblem: Subproblem) -> bool:
+    """Whether the boxes say too little about the size of β to choose units by."""
+    return bool(middle(subproblem.pieces.span) * subproblem.squared_lengths().max() > STIFF)
+
+
+class Conditioned:
+    """`subproblem` has features, in better units. `guess` is a β that tells the size of the optimal one.
+
+    With `only_units`, w keeps its meaning and the boxes their ends, as terms of the user's need them to.
+    """
+
+    def __init__(self, original: Subproblem, guess: Array | None = None, only_units: bool = False):
+        self.original, pieces, rows = original, original.pieces, original.rows
+        unit, largest = middle(pieces.span[pieces.span > 0]), 0.0 if guess is None else abs(guess).max()
+        if largest > 0:
+            unit = min(unit, largest)
+            if not only_units:
+                pieces = pieces.capped(np.where(pieces.span < np.inf, HEADROOM * largest, np.inf))
+        self.unit = 4.0 ** np.round(np.log2(unit) / 2) if unit < np.inf else 1.0  # so that its root is exact
+        self.cut_off = np.nan_to_num(original.pieces.span - pieces.span)  # the part of each box that the cap took
+
+        self._centre, self._basis = np.zeros(rows.shape[1]), None
+        if original.is_gram:
+            rows = cholesky(rows).features  # which also drops negative eigenvalues that come from rounding
+        elif not only_units:
+            if pieces.is_balanced and not is_sparse(rows):
+                self._centre = middle(rows)
+                rows = rows - self._centre
+            if rows.shape[1] > rows.shape[0]:
+                rows, self._basis = narrowed(rows)
+        self.subproblem = Subproblem(pieces.scaled(1 / self.unit), rows * np.sqrt(self.unit))
+
+    def for_the_dual(self) -> Subproblem:
+        """The same problem on its Gram matrix, if it came from one and the features are not far smaller."""
+        pieces, rows, _ = self.subproblem
+        if not self.original.is_gram or LOW_RANK * rows.shape[1] < pieces.n:
+            return self.subproblem
+        return Subproblem(pieces, rows @ rows.T, is_gram=True)
+
+    def restore(self, beta: Array, w: Array | None, offsets: Array) -> tuple[Array, Array | None, Array]:
+        """The original's β, w and offsets. A Gram matrix has no w."""
+        if self.original.is_gram:
+            return self.unit * beta, None, offsets
+        w = self.subproblem.rows.T @ beta if w is None else w
+        w = np.sqrt(self.unit) * (w if self._basis is None else self._basis @ w)
+        return self.unit * beta, w, offsets - w @ self._centre
+
+
+def anchored(K: Array) -> Array:
+    """Move the origin of feature space to the shortest row, in place. Gives each row's product with that one.
+
+    Under Σβ = 0 this changes only the offsets, and it makes a Gram matrix without its level semidefinite again.
+    """
+    anchor = K.diagonal().argmin()
+    products = K[anchor].copy()
+    K -= products
+    K -= (products - products[anchor])[:, None]
+    return products
+
+
+def narrowed(rows: Matrix) -> tuple[Matrix, Matrix]:
+    """Fewer columns with the same inner products, and the matrix that takes their w back to all columns."""
+    if is_sparse(rows):
+        used = np.union1d(rows.indices, [0])
+        basis = sparse.csr_array((np.ones(len(used)), (used, np.arange(len(used)))), shape=(rows.shape[1], len(used)))
+        return rows[:, used], basis
+    order = np.argsort(-abs(rows).max(axis=0))  # QR keeps the digits of small columns if they come last
+    basis = np.empty(rows.shape[::-1])
+    basis[order], triangle = linalg.qr(dense(rows).T[order], mode="economic", check_finite=False)
+    return np.ascontiguousarray(triangle.T), basis

@@ -1,0 +1,122 @@
+"""A smaller problem whose optimum is a lower bound (Park and Klabjan, 2016).
+
+Pieces with a small residual are kept. Far pieces at the same bound become their mean, and far pieces with β = 0
+are dropped. If every piece then meets its KKT condition, the bound is tight. If not, the pool is split.
+"""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from svm_qp.certificate import LinearSpace, Space
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.reductions.aggregate import Aggregation, renumbered, repeated_pieces, split_by
+from svm_qp.reductions.condition import anchored
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.support.arrays import Array, smallest
+from svm_qp.support.memory import require_memory
+
+KEPT, DROPPED = -2, -1  # Any other label names a mean.
+
+# A pool's solve is cubic in its free pieces. At these sizes it takes about a minute.
+MOST_FIRST_KEPT, MOST_KEPT = 4500, 6000
+SPARE = 30  # pieces kept beyond the free ones of a guess, which is never quite right
+FILL_LEVELS = 7  # Free pieces that do not fit are pooled by how full their box is, which keeps the guess feasible.
+NEWCOMERS = 300  # A split keeps this many more pieces, plus one for each free piece.
+NEAREST = 20  # It also keeps so many that break nothing yet, since they are the next to.
+FREE_RESIDUAL = 1e-6  # A residual this small counts as 0.
+GRAM_BYTES = 40  # for each entry of a pooled Gram matrix, with the copies that its solve makes
+
+
+class Pool(Aggregation):
+    def __init__(self, original: Pieces, space: Space, labels: Array, merge: bool = True):
+        self.space, self.labels = space, labels
+        kept, pooled = np.flatnonzero(labels == KEPT), np.flatnonzero(labels >= 0)
+        super().__init__(original, kept, space.identities(kept) if merge else None, pooled, labels[pooled])
+
+    @classmethod
+    def whole(cls, original: Pieces, space: Space) -> Self:
+        """Every piece that has a box."""
+        return cls(original, space, np.where(original.span > 0, KEPT, DROPPED), merge=False)
+
+    @classmethod
+    def around(cls, original: Pieces, space: Space, guess: Point) -> Self:
+        """The free pieces of a guess and their nearest neighbours, with the rest pooled."""
+        labels, used = np.full(original.n, DROPPED), np.flatnonzero((guess.beta != 0) & (original.span < np.inf))
+        fill = np.clip((guess.beta[used] - original.low[used]) / original.span[used], 0, 1)
+        level = np.ceil(FILL_LEVELS * fill).astype(np.intp) + (fill == 1)
+        labels[used] = split_by(original.kind[used], level, FILL_LEVELS + 2)
+        labels[_nearest(original, space, guess)] = KEPT
+        return cls(original, space, labels)
+
+    @property
+    def subproblem(self) -> Subproblem:
+        return self._stated[0]
+
+    def score_of_origin(self, point: Point) -> float:
+        """The pool's offsets less the true ones. The two are measured from different origins."""
+        return float(self._stated[1] @ (point.beta if point.w is None else point.w))
+
+    def at_own_offsets(self, residual: Array, pooled_residual: Array) -> Array:
+        """Residuals of all pieces, moved to the offsets of the pooled solution, which its KKT conditions are about."""
+        own, moves = pooled_residual[: len(self.kept)], np.zeros(len(self.original.sums))
+        for group in range(len(moves)):
+            nearest = np.where(self.original.group[self.kept] == group, abs(own), np.inf).argmin()
+            moves[group] = own[nearest] - residual[self.kept[nearest]]
+        return residual + self.original.by_piece(moves)
+
+    def split(self, point: Point, slack: float) -> Self | None:
+        """A finer pool that separates the pieces which break their KKT condition, or None if there are none."""
+        pieces, distance, is_kept = self.original, abs(point.residual), self.labels == KEPT
+        is_wrong = (pieces.violation(point.beta, point.residual) > slack) & ~is_kept
+        if not is_wrong.any() or len(self.kept) > MOST_KEPT:
+            return None
+
+        newcomers = NEWCOMERS + min(int((distance[is_kept] <= FREE_RESIDUAL).sum()), len(self.kept))
+        if len(self.kept) > 2 * newcomers:  # Kept pieces that proved to be far make room.
+            is_kept &= distance <= max(FREE_RESIDUAL, np.partition(distance[is_kept], newcomers)[newcomers])
+        candidates = np.flatnonzero(~is_kept & (pieces.span > 0))
+        is_kept[candidates[smallest(distance[candidates], NEAREST)]] = True
+        # The nearest are likely to be free. The furthest are long rows, which a mean cannot hold in place.
+        wrong = np.flatnonzero(is_wrong)
+        for order in (distance[wrong], -distance[wrong]):
+            is_kept[wrong[smallest(order, newcomers // 2)]] = True
+
+        labels = np.where(is_kept, KEPT, DROPPED)
+        pooled = np.flatnonzero((is_wrong | (point.beta != 0)) & ~is_kept & (pieces.span < np.inf))
+        by_kind = split_by(self.labels[pooled] - KEPT, pieces.kind[pooled], pieces.kind_count)
+        labels[pooled] = renumbered(split_by(by_kind, point.residual[pooled] > 0, 2))
+        return type(self)(pieces, self.space, labels)
+
+    @cached_property
+    def _stated(self) -> tuple[Subproblem, Array]:
+        """The pooled problem, and the origin that its features are measured from, as a factor of w or of β."""
+        if isinstance(self.space, LinearSpace):
+            return Subproblem(self.pieces, self.rows(self.space.rows)), self.space.origin
+        n = self.pieces.n
+        require_memory(GRAM_BYTES * n**2, f"A Gram matrix of {n:,} rows", 'Use solver="SMO".')
+        K = self.gram(self.space.gram(), self.space.place)
+        origin = anchored(K) if self.space.is_centred else np.zeros(n)
+        return Subproblem(self.pieces, K, is_gram=True), origin
+
+
+def _nearest(pieces: Pieces, space: Space, guess: Point) -> Array:
+    """The free pieces and some spare ones, not counting repeats, and one of each kind."""
+    distance = np.where(pieces.span > 0, abs(guess.residual), np.inf)
+    free = np.flatnonzero(pieces.is_free(guess.beta))
+    distance[free] = -1 / (1 + distance[free])  # before all others, and in their own order
+
+    least, most = 0, MOST_FIRST_KEPT
+    if isinstance(space, LinearSpace):  # About one piece is free for each column.
+        columns = space.rows.shape[1]
+        least, most = min(columns, 200), min(1000 + 4 * columns, MOST_FIRST_KEPT)
+    near = smallest(distance, min(len(free) + least + 200, 50 * most) + len(free) // 4)  # room for many repeats
+    near = near[np.argsort(distance[near])]
+    repeats = repeated_pieces(pieces, near, space.identities(near))
+    distinct_free = int((repeats.first < len(free)).sum())
+    near = near[repeats.which < min(max(distinct_free + distinct_free // 32, least) + SPARE, most)]
+
+    missing = np.setdiff1d(np.flatnonzero(np.bincount(pieces.kind)), pieces.kind[near])
+    near = np.array([*near, *(np.where(pieces.kind == kind, distance, np.inf).argmin() for kind in missing)])
+    return near[distance[near] < np.inf]

@@ -1,0 +1,18 @@
+"""Pieces together with their features."""
+
+from typing import NamedTuple
+
+from svm_qp.problem.pieces import Pieces
+from svm_qp.support.arrays import Array, Matrix, squared_norms
+
+
+class Subproblem(NamedTuple):
+    pieces: Pieces
+    rows: Matrix  # one row of features for each piece, or else their Gram matrix
+    is_gram: bool = False
+
+    def squared_lengths(self) -> Array:
+        return self.rows.diagonal() if self.is_gram else squared_norms(self.rows)
+
+    def residual(self, w: Array, offsets: Array) -> Array:
+        return self.pieces.target - (self.rows @ w + self.pieces.by_piece(offsets))

@@ -1,0 +1,155 @@
+"""What a saved solution holds. docs/saving.md describes the format.
+
+The names here are the file's. If a field of a class is renamed, these stay, and are mapped to it.
+"""
+
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svm_qp import kernels
+from svm_qp.certificate import Certificate
+from svm_qp.errors import InvalidProblemError
+from svm_qp.problem import Problem
+from svm_qp.solution import archive, version_1
+from svm_qp.solution.codec import Codec
+from svm_qp.solution.prices import Price, Prices
+from svm_qp.solution.readout import Readout
+
+FORMAT, VERSION = "svm_qp solution", 2
+
+SOLUTION = "alpha mu xi margins w beta monomial_w b b_interval w_norm solver form route terms"
+PROBLEM = "X y C weights classes index columns diagonal_shift"
+CERTIFICATE = "primal dual rounding residuals tol"
+READOUT = "status alpha mu xi b form solver objective w margins miss"
+KERNELS: dict[str, tuple[type[kernels.Kernel], str]] = {
+    "Linear": (kernels.Linear, ""),
+    "Polynomial": (kernels.Polynomial, "degree gamma coef0"),
+    "RBF": (kernels.RBF, "gamma"),
+    "Laplacian": (kernels.Laplacian, "gamma"),
+    "Sigmoid": (kernels.Sigmoid, "gamma coef0"),
+    "Precomputed": (kernels.Precomputed, ""),
+    "Constant": (kernels.Constant, "value"),
+    "Sum": (kernels.Sum, "left right"),
+    "Product": (kernels.Product, "left right"),
+}
+
+
+@dataclass(frozen=True)
+class MissingFunction:
+    """Stands in for a Custom kernel's function, which a file cannot hold."""
+
+    __name__: str
+
+    def __call__(self, X: Any, Z: Any) -> Any:
+        raise InvalidProblemError(
+            f"The file does not hold the Custom kernel's function {self.__name__}. Pass it: load(path, function=...)."
+        )
+
+
+def write(path: str | os.PathLike[str], solution: Any) -> None:
+    codec, problem = Codec(), solution.problem
+    fields = _fields(solution, SOLUTION) | {
+        "problem": _fields(problem, PROBLEM) | {"kernel": _describe(problem.kernel, codec.left_out)},
+        "certificate": _fields(solution.certificate, CERTIFICATE),
+        "readout": solution.readout and _fields(solution.readout, READOUT),
+        "prices": {name: tuple(price) for name, price in solution.prices.entries.items()},
+    }
+    if solution.terms:
+        codec.left_out.append(f"your CVXPY terms ({', '.join(solution.terms)}), of which the text and prices are kept")
+    header = {"format": FORMAT, "version": VERSION, "solution": codec.encode(fields), "left_out": codec.left_out}
+    _state_left_out(codec.left_out)
+    archive.write(path, header, codec.arrays)
+
+
+def read(path: str | os.PathLike[str], function: Any) -> dict[str, Any]:
+    """The fields of the saved Solution."""
+    functions = function if isinstance(function, list | tuple) else [function]
+    with open(path, "rb") as file:
+        try:
+            header, entries = archive.read(file)
+            is_newer = header["format"] == FORMAT and header["version"] > VERSION
+            if not is_newer:
+                fields = _checked_fields(header, entries)
+                left_out = [item for item in header["left_out"] if function is None or "Custom" not in item]
+        except Exception as error:  # Damage can surface as nearly any error of zipfile's, NumPy's or pandas's.
+            if isinstance(error, InvalidProblemError) and "more than is free" in str(error):
+                raise
+            raise InvalidProblemError(
+                f"{path} is not a solution saved by svm_qp, or it is truncated, damaged or edited. "
+                "Save or copy it again."
+            ) from error
+    if is_newer:
+        raise InvalidProblemError(
+            f"{path} has format version {header['version']}, and this svm_qp reads up to {VERSION}. "
+            "It was saved by a newer release: upgrade svm_qp."
+        )
+    if function is not None:
+        fields = _built(Codec(entries).decode(header["solution"]), header["version"], iter(functions))
+    _state_left_out(left_out)
+    return fields
+
+
+def _checked_fields(header: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+    if header["format"] != FORMAT or header["version"] not in (1, VERSION):
+        raise ValueError("The format is another's.")
+    has_digest = header["version"] > 1 or "digest" in entries
+    if has_digest and not np.array_equal(entries["digest"], archive.digest(entries)):
+        raise ValueError("The digest is not that of the contents.")
+    fields = _built(Codec(entries).decode(header["solution"]), header["version"], iter([]))
+    if not has_digest:
+        version_1.require_consistent(fields, has_kernel=not any("Custom" in item for item in header["left_out"]))
+    return fields
+
+
+def _built(saved: dict[str, Any], version: int, functions: Iterator[Any]) -> dict[str, Any]:
+    saved = version_1.upgraded(saved) if version == 1 else saved
+    kernel = _rebuild(saved["problem"]["kernel"], functions)
+    return _picked(saved, SOLUTION) | {
+        "problem": Problem.trusted(kernel=kernel, **_picked(saved["problem"], PROBLEM)),
+        "certificate": Certificate(**_picked(saved["certificate"], CERTIFICATE)),
+        "readout": saved["readout"] and Readout(**_picked(saved["readout"], READOUT)),
+        "prices": Prices({name: Price(*price) for name, price in saved["prices"].items()}),
+    }
+
+
+def _state_left_out(items: list[str]) -> None:
+    if items:
+        warnings.warn(f"The file does not hold {'; nor '.join(items)}.", stacklevel=4)
+
+
+def _fields(instance: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(instance, name) for name in names.split()}
+
+
+def _picked(saved: dict[str, Any], names: str) -> dict[str, Any]:
+    return {name: saved[name] for name in names.split()}
+
+
+def _describe(kernel: kernels.Kernel, left_out: list[str]) -> dict[str, Any]:
+    if type(kernel) is kernels.Custom:
+        left_out.append(f"the function of {kernel!r}, which load(path, function=...) takes")
+        return {"kind": "Custom", "name": kernel.name, "assume_valid": kernel.assume_valid}
+    for kind, (class_, names) in KERNELS.items():
+        if type(kernel) is class_:
+            parts = _fields(kernel, names).items()
+            return {"kind": kind} | {
+                k: _describe(v, left_out) if isinstance(v, kernels.Kernel) else v for k, v in parts
+            }
+    raise InvalidProblemError(
+        f"The kernel class {type(kernel).__name__} cannot be saved. Wrap its function in Custom, or pickle."
+    )
+
+
+def _rebuild(description: dict[str, Any], functions: Iterator[Any]) -> kernels.Kernel:
+    if description["kind"] == "Custom":
+        return kernels.Custom(
+            next(functions, None) or MissingFunction(description["name"]), description["assume_valid"]
+        )
+    class_, names = KERNELS[description["kind"]]
+    parts = _picked(description, names).items()
+    return class_(**{k: _rebuild(v, functions) if isinstance(v, dict) else v for k, v in parts})

@@ -1,0 +1,50 @@
+"""The best point so far. A point gets here only through the certificate, and reaches the user only from here."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svm_qp.certificate import Assessment, Space, assess
+from svm_qp.methods.method import Goal
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.support.arrays import Array
+
+
+class Candidate(NamedTuple):
+    beta: Array
+    assessment: Assessment
+    solver: str
+    answer: ModelAnswer | None = None  # the CVXPY model's, if the point was refined from that
+    fields: Mapping[str, Any] = {}  # of the Solution, where the user's terms change the textbook's
+
+
+class Incumbent:
+    def __init__(self, pieces: Pieces, space: Space, goal: Goal):
+        self.pieces, self.space, self._goal = pieces, space, goal
+        self.best: Candidate | None = None
+
+    @property
+    def is_certified(self) -> bool:
+        return self.best is not None and self.best.assessment.certificate.holds
+
+    def offer(self, point: Point, solver: str, answer: ModelAnswer | None = None) -> Point:
+        """Certify a point on all pieces. Gives it back with its exact residuals."""
+        beta = self.pieces.clip(np.nan_to_num(point.beta, posinf=0, neginf=0))
+        assessment = self.offer_function(beta, self.space.coefficients(beta, point.w), solver, answer)
+        return Point(beta, self.pieces.target - assessment.scores, point.w)
+
+    def offer_function(
+        self, beta: Array, coefficients: Array, solver: str, answer: ModelAnswer | None = None
+    ) -> Assessment:
+        """Certify a β together with a function that need not be Σβφ."""
+        assessment = assess(self.pieces, self.space, beta, coefficients, None, self._goal.tol)
+        self.keep(Candidate(beta, assessment, solver, answer))
+        return assessment
+
+    def keep(self, candidate: Candidate) -> None:
+        gap = candidate.assessment.certificate.relative_gap
+        if self.best is None or gap < self.best.assessment.certificate.relative_gap:
+            self.best = candidate
+        self._goal.bar.show(candidate.solver, gap)

@@ -1,0 +1,80 @@
+"""The loop over pools: solve one, look at all the pieces, and split the pool if some of them disagree with it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from svm_qp.methods.active_set import LIFT, active_set
+from svm_qp.problem.pieces import Point
+from svm_qp.reductions.pool import FREE_RESIDUAL, Pool
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.solving.separability import require_separable
+from svm_qp.solving.state import State
+
+MOST_ROUNDS = 60
+TIDYING_ROUNDS = 2  # Once certified, more rounds only tidy pieces that barely disagree.
+REFINED_RESIDUAL = 1e-9  # After refinement, a KKT condition that fails by less than this is left alone.
+
+
+class PoolOptimum(NamedTuple):
+    point: Point  # a solution of the pool, on all the pieces
+    accuracy: float  # of its residuals
+
+
+# Solves a pool, and offers what it finds to the incumbent. It is not resumed if what it yields splits the pool.
+SolvePool: TypeAlias = Callable[[State, Pool], Iterator[PoolOptimum]]
+
+
+def current_pool(state: State) -> Pool:
+    """The pool that an earlier step left, or else one around the latest guess, or else all the pieces."""
+    if state.pool is None and state.point is None:
+        state.pool = Pool.whole(state.pieces, state.space)
+    elif state.pool is None:
+        state.pool = Pool.around(state.pieces, state.space, state.point)  # type: ignore[arg-type]
+    return state.pool
+
+
+def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
+    pool, certified_rounds = current_pool(state), 0
+    for _ in range(MOST_ROUNDS):
+        if state.point is not None:
+            state.route.add("pooled to", f"{pool.pieces.n:,} rows")
+        if len(pool.pieces.unbounded):
+            require_separable(state.problem, pool.kept)
+        finer = None
+        for point, accuracy in solve_pool(state, pool):
+            if finer := pool.split(point, accuracy):
+                break
+        certified_rounds += state.incumbent.is_certified
+        if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS:
+            return
+        state.pool = pool = finer
+
+
+def offer_refined(
+    state: State, pool: Pool, raw: Point, solver: str, answer: ModelAnswer | None = None
+) -> Iterator[PoolOptimum]:
+    """Offer versions of a pool's raw solution until one certifies."""
+    state.route.add("refined")
+    for point, solves_the_pool in _versions(pool.subproblem, raw, state.goal.tol):
+        exact = state.incumbent.offer(point._replace(beta=pool.expand(point.beta)), solver, answer)
+        if solves_the_pool and np.isfinite(exact.residual).all():
+            accuracy = FREE_RESIDUAL if state.incumbent.is_certified else REFINED_RESIDUAL
+            yield PoolOptimum(exact._replace(residual=pool.at_own_offsets(exact.residual, point.residual)), accuracy)
+        if state.is_over:
+            return
+
+
+def _versions(subproblem: Subproblem, raw: Point, tol: float) -> Iterator[tuple[Point, bool]]:
+    """Ever more cautious versions of a raw point, and whether each can be trusted to solve the subproblem."""
+    affordable = tol / 8  # Growing the function by this share adds a quarter of tol to the gap.
+    refined, has_settled = active_set(subproblem, raw, min(LIFT, affordable))
+    yield refined, has_settled
+    if has_settled:  # A long box magnifies any rounding that leaves a free piece on its costly side.
+        yield active_set(subproblem, refined, affordable)
+    if raw.w is not None:  # Refinement can lose w's digits to the cancellation in Σβx, and still improve β.
+        raw = raw._replace(w=raw.w * (1 + affordable))
+        yield raw._replace(beta=refined.beta), False
+    yield raw._replace(beta=subproblem.pieces.snapped(raw)), True

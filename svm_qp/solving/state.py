@@ -1,0 +1,90 @@
+"""What the steps of one solve are given, and what they leave for one another."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from svm_qp.certificate import Space, space_of
+from svm_qp.kernels.gram import SMALL
+from svm_qp.methods.method import Goal
+from svm_qp.problem import Problem, inputs
+from svm_qp.problem.hinge import pieces_of
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.problem.problem import require_problem
+from svm_qp.reductions.pool import Pool
+from svm_qp.solution import Readout
+from svm_qp.solving.incumbent import Candidate, Incumbent
+from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.support.clock import Clock
+from svm_qp.support.progress import ProgressBar
+from svm_qp.support.threads import cores
+
+# (problem, solver, seconds, whether it is stiff) → what that problem's CVXPY model returned, if anything
+RunModel: TypeAlias = Callable[[Problem, str, float, bool], Readout | None]
+
+
+class Route:
+    """What ran, in order and in words. A part that a step repeats in rounds is named once, as it last was."""
+
+    def __init__(self) -> None:
+        self._steps: list[dict[str, str]] = [{}]
+
+    def begin_step(self) -> None:
+        self._steps.append({})
+
+    def add(self, part: str, detail: str = "") -> None:
+        self._steps[-1][part] = f"{part} {detail}".strip()
+
+    def __str__(self) -> str:
+        return ", ".join(words for step in self._steps for words in step.values())
+
+
+@dataclass
+class State:
+    problem: Problem
+    pieces: Pieces
+    space: Space  # where the steps work. The incumbent may certify in another.
+    goal: Goal
+    incumbent: Incumbent
+    run_model: RunModel | None = None
+    fallback: Callable[[], Candidate] | None = None  # what to report if no step offers anything
+    route: Route = field(default_factory=Route)
+
+    point: Point | None = None  # the start, and then the latest guess
+    guessed_by: str | None = None
+    is_close: bool = False  # whether that method got near the optimum
+    pool: Pool | None = None  # the latest pool
+    answer: ModelAnswer | None = None  # the latest that a CVXPY model gave
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        tol: float,
+        clock: Clock,
+        progress: bool,
+        space: Space | None = None,
+        run_model: RunModel | None = None,
+    ) -> Self:
+        pieces, tol = pieces_of(require_problem(problem)), inputs.read_tol(tol)
+        # A small problem is slow only while CVXPY is first imported, which no bar could show.
+        goal = Goal(tol, clock, ProgressBar(tol, clock, progress and problem.n > SMALL))
+        space = space or space_of(problem)
+        return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
+
+    @property
+    def is_over(self) -> bool:
+        return self.incumbent.is_certified or self.goal.clock.expired
+
+    @property
+    def has_a_point(self) -> bool:
+        return self.point is not None or self.incumbent.best is not None
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Take the threads, and silence overflows: a point that has one simply fails to certify."""
+        with cores.held(), np.errstate(all="ignore"), closing(self.goal.bar):
+            yield

@@ -1,0 +1,176 @@
+"""The steps that a plan is made of. Each is a value, and does nothing if the state has no use for it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from svm_qp.kernels.factor import sample_pivots
+from svm_qp.methods import costs
+from svm_qp.methods.interior import INTERIOR, interior_guess, interior_point
+from svm_qp.methods.method import Method, Review, accept
+from svm_qp.methods.newton import newton
+from svm_qp.problem.hinge import problem_of
+from svm_qp.problem.pieces import Point
+from svm_qp.reductions.cancel import Cancelled
+from svm_qp.reductions.condition import Conditioned, is_stiff
+from svm_qp.reductions.pool import Pool
+from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.solving.incumbent import Incumbent
+from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.solving.rounds import PoolOptimum, current_pool, offer_refined, solve_in_rounds
+from svm_qp.solving.separability import require_no_contradiction
+from svm_qp.solving.state import State
+from svm_qp.support.arrays import is_sparse
+from svm_qp.support.memory import CVXPY_BYTES, require_memory
+
+SMO, COORDINATE, NEWTON = "SMO", "coordinate descent", "Newton"
+
+
+class Step(Protocol):
+    def run(self, state: State) -> None: ...
+
+
+@dataclass(frozen=True)
+class RequireNoContradiction:
+    """Refuse a hard margin between a row and its own copy."""
+
+    def run(self, state: State) -> None:
+        require_no_contradiction(state.problem, state.incumbent.space)
+
+
+@dataclass(frozen=True)
+class RequireLowRank:
+    """Refuse a kernelized primal whose factor would be too large, before any other work."""
+
+    def run(self, state: State) -> None:
+        sample_pivots(state.space.gram())
+
+
+@dataclass(frozen=True)
+class MakeGuess:
+    """Find out roughly which pieces are free, unless a method before this one did."""
+
+    method: str
+
+    def run(self, state: State) -> None:
+        if not state.is_close:
+            state.route.add(self.method, "guess")
+            _run_method(state, self.method, accept)
+
+
+@dataclass(frozen=True)
+class RunToTheEnd:
+    """Let a dual method go on until its point certifies, or it stalls."""
+
+    method: str
+    after_its_guess: bool = False  # Only carry on from a guess of the same method, for which no model was solved.
+
+    def run(self, state: State) -> None:
+        def review(point: Point) -> Point | None:
+            exact = state.incumbent.offer(point, self.method)
+            return None if state.is_over else exact
+
+        is_its_turn = state.is_close and state.guessed_by == self.method if self.after_its_guess else not state.is_close
+        if is_its_turn:
+            state.route.add(self.method, "on the dual")
+            _run_method(state, self.method, review)
+
+
+@dataclass(frozen=True)
+class SolveOwnModel:
+    """Solve the CVXPY model that the user holds, just as it stands."""
+
+    solver: str
+
+    def run(self, state: State) -> None:
+        assert state.run_model is not None
+        raw = state.run_model(state.problem, self.solver, state.goal.clock.seconds_left, False)
+        state.route.add(f"your own model on {self.solver}" if raw is None else f"your own {raw.form} model")
+        if raw is not None:
+            state.answer = answer = ModelAnswer.from_whole(current_pool(state), raw)
+            list(offer_refined(state, answer.pool, answer.point, self.solver, answer))
+
+
+@dataclass(frozen=True)
+class SolvePoolByModel:
+    """State each pool as a CVXPY model in good units, unless Clarabel would cost more than the budget."""
+
+    solver: str
+    form: str
+    budget: float = math.inf
+
+    def run(self, state: State) -> None:
+        if self.budget == math.inf or _model_cost(current_pool(state).subproblem) <= self.budget:
+            solve_in_rounds(state, self._solve_pool)
+
+    def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
+        assert state.run_model is not None
+        require_room_for_model(pool.subproblem)
+        guess, stiff = None, is_stiff(pool.subproblem)
+        if stiff:
+            state.route.add(INTERIOR, "for the units")
+            guess = interior_point(pool.subproblem, state.goal.clock).beta
+        conditioned = Conditioned(pool.subproblem, guess)
+        stated = conditioned.for_the_dual() if self.form == "dual" else conditioned.subproblem
+        raw = state.run_model(problem_of(*stated), self.solver, state.goal.clock.seconds_left, stiff)
+        state.route.add(f"{self.form} model", f"that {self.solver} failed on" if raw is None else "")
+        if raw is not None:
+            state.answer = answer = ModelAnswer.from_conditioned(pool, conditioned, raw)
+            yield from offer_refined(state, pool, answer.point, self.solver, answer)
+
+
+@dataclass(frozen=True)
+class SolvePoolByInteriorPoint:
+    """Solve each pool without CVXPY."""
+
+    def run(self, state: State) -> None:
+        solve_in_rounds(state, self._solve_pool)
+
+    def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
+        state.route.add(INTERIOR)
+        yield from offer_refined(state, pool, interior_point(pool.subproblem, state.goal.clock), INTERIOR)
+
+
+@dataclass(frozen=True)
+class CancelOpposites:
+    """Where a huge C weighs on rows that have both labels, solve without the part of it that cancels."""
+
+    def run(self, state: State) -> None:
+        cancelled = Cancelled(state.pieces, state.space)
+        if not (abs(cancelled.taken_out) > cancelled.pieces.span).any():
+            return
+        state.route.add("contradicting rows cancelled")
+        incumbent = Incumbent(cancelled.pieces, state.space, state.goal)
+        pool = Pool(cancelled.pieces, state.space, current_pool(state).labels)
+        SolvePoolByInteriorPoint().run(replace(state, pieces=cancelled.pieces, incumbent=incumbent, pool=pool))
+        if (found := incumbent.best) is not None:
+            beta, coefficients = cancelled.expand(found.beta), found.assessment.coefficients
+            state.incumbent.offer_function(beta, coefficients, INTERIOR)
+
+
+def require_room_for_model(subproblem: Subproblem) -> None:
+    rows = subproblem.rows
+    entries = rows.nnz if is_sparse(rows) else rows.shape[0] * min(rows.shape)
+    remedy = 'Use fewer rows, or solve_dual with solver="auto".'
+    require_memory(CVXPY_BYTES * entries, f"The CVXPY model on {rows.shape[0]:,} rows", remedy)
+
+
+def _model_cost(subproblem: Subproblem) -> float:
+    rows = subproblem.rows
+    return costs.clarabel_cost(rows.size, min(rows.shape), is_sparse(rows))
+
+
+def _run_method(state: State, name: str, review: Review) -> None:
+    state.point, state.is_close = _method(name)(state.pieces, state.space, state.goal, state.point, review)
+    state.guessed_by, state.pool = name, None
+
+
+def _method(name: str) -> Method:
+    if name in (NEWTON, INTERIOR):
+        return newton if name == NEWTON else interior_guess
+    # These two load Numba, which a small problem should never wait for.
+    from svm_qp.methods.coordinate import coordinate_descent
+    from svm_qp.methods.smo import smo
+
+    return smo if name == SMO else coordinate_descent
