@@ -1,4 +1,4 @@
-"""Run seeded awkward problems through both forms, and check the answers again in 90-digit arithmetic.
+"""Run seeded awkward cases, and check the answers again in 90-digit arithmetic.
 
 python -m benchmarks.robustness [count] [first seed]
 """
@@ -8,39 +8,28 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-import svm_qp as sq
-from tests.awkward import awkward_problem
-from tests.exact import is_truly_certified
-
-MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
-
-
-def outcomes(seed):
-    problem, kinds = awkward_problem(seed)
-    results, solutions = [], []
-    for solve in (sq.solve_primal, sq.solve_dual):
-        try:
-            solution = solve(problem, progress=False)
-        except sq.SVMError as error:
-            print(f"seed {seed}, {solve.__name__}: {type(error).__name__}, {kinds}, C = {problem.C:.0e}")
-            results.append(f"not certified, {type(problem.kernel).__name__} kernel")
-            continue
-        solutions.append(solution)
-        results += ["certified", f"certified by {solution.solver}"]
-        widths = [len(w) for w in (solution.w, solution.monomial_w) if w is not None] or [25 * len(solution.support)]
-        if problem.n * widths[0] <= MOST_EXACT_WORK:
-            results.append("rechecked in 90 digits" if is_truly_certified(solution) else f"WRONG, seed {seed}")
-    if len(solutions) == 2:
-        results.append("pairs that agree" if sq.compare(*solutions).agree else f"DISAGREE, seed {seed}")
-    return results
+from tests.awkward import awkward_case
+from tests.verdicts import verdicts
 
 
 def main(count=2000, first=0):
-    runs = Parallel(-1)(delayed(outcomes)(seed) for seed in range(first, first + count))
-    totals = Counter(result for results in runs for result in results)
-    for result, number in sorted(totals.items()):
-        print(f"{number:6}  {result}")
-    print(f"{totals['certified'] / (2 * count):.2%} of {2 * count} solves are certified.")
+    seeds = range(first, first + count)
+    runs = Parallel(-1)(delayed(verdicts)(seed) for seed in seeds)
+    for seed, found in zip(seeds, runs, strict=True):
+        if "FALSE REFUSAL" in found:
+            print(f"seed {seed}: FALSE REFUSAL")
+        elif faults := [verdict for verdict in found if verdict.isupper() or verdict == "not certified"]:
+            problem, kinds, term = awkward_case(seed)
+            print(
+                f"seed {seed}: {', '.join(faults)}; {kinds}, {problem.kernel!r:.12}, C = {problem.C:.0e}, term: {term}"
+            )
+    totals = Counter(verdict for found in runs for verdict in found)
+    for verdict, number in sorted(totals.items()):
+        print(f"{number:6}  {verdict}")
+    solves = totals["certified"] + totals["not certified"]
+    print(f"{totals['certified'] / solves:.2%} of {solves} solves are certified.")
+    if any(verdict.isupper() for verdict in totals):
+        raise SystemExit("A claim was false.")
 
 
 if __name__ == "__main__":

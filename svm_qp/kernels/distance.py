@@ -47,7 +47,7 @@ class RBF(GammaKernel):
             tile_of, across = products(columns), right_terms[columns]
             return lambda rows: exponential(tile_of(rows), 2 * gamma, left_terms[rows], across)
 
-        size = np.full(Z.shape[0], np.sqrt(min(reach, 1)))
+        size = np.full(Z.shape[0], np.sqrt(reach if reach < FLAT else 1))
         return Gram(strip, arithmetic.dtype, size, (terms(Z) + 12) * max(reach, 1) + 8, float(reach < FLAT))
 
 

@@ -83,7 +83,7 @@ class FeatureEquations:
         return beta @ self.X - w
 
     def factor(self, which: Array, diagonal: Array) -> Step:
-        by = self._by_columns if len(which) > self.width else self._by_rows
+        by = self._by_columns if len(which) > self.width + self.membership.shape[1] else self._by_rows
         return by(take(self.X, which), self.membership[which], diagonal)
 
     refactor = factor

@@ -21,13 +21,19 @@ def feature_rows(problem: Problem) -> tuple[Matrix, Factor | None]:
     """Rows whose inner products are the kernel's values."""
     if problem.is_linear:
         return linear_rows(problem), None
+    factor = kernel_factor(problem)
+    return factor.features, factor
+
+
+def kernel_factor(problem: Problem, is_anchored: bool = False) -> Factor:
+    """An anchored factor has one of the rows as its origin. That keeps a flat kernel's digits, but changes b."""
     space = kernel_space_of(problem, PLAIN)
     gram, first = space.gram(), space.repeats.first
-    anchor = None if _has_origin(problem, gram) else int(first[gram.size.argmin()])
+    anchor = None if not is_anchored and _has_origin(problem, gram) else int(first[gram.size.argmin()])
     factor = factorize(gram if anchor is None else gram.anchored())
     features = factor.features[space.place]
     freeze(features)
-    return features, Factor(features, first[factor.pivots], anchor)
+    return Factor(features, first[factor.pivots], anchor)
 
 
 def gram_matrix(problem: Problem) -> Array:

@@ -22,7 +22,7 @@ SAMPLE = 1000  # A sample of this many rows is tested first, so that most refusa
 
 # A negative eigenvalue passes as rounding if it is within these shares of a Frobenius norm.
 SINGLE_ROUNDING, DOUBLE_ROUNDING = 5e-7, 8 * EPS  # of K itself, by the precision of its values
-DOUBLE_SPREAD = 1e-11  # of K's spread, for the cancellation inside a float64 kernel
+SPREAD_ROUNDING = 5e-7  # of K's spread, for digits that were lost before it was centred or scaled
 MOST_OF_SPREAD = 3e-3  # and never more than this, however high a level the spread sits on
 
 
@@ -134,7 +134,7 @@ class _Balanced:
             K[part] += np.outer(across[part] * spread / root, across)
 
         self.noise: float = 4 * EPS * varying_norm + 2 * root * unsteadiness
-        self.allowed = min(rounding * float(norm) + DOUBLE_SPREAD * spread, MOST_OF_SPREAD * spread) + self.noise
+        self.allowed = min(rounding * float(norm) + SPREAD_ROUNDING * spread, MOST_OF_SPREAD * spread) + self.noise
 
 
 def _is_single(values: Array) -> bool:

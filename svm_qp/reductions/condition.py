@@ -24,23 +24,22 @@ def is_stiff(subproblem: Subproblem) -> bool:
 class Conditioned:
     """`subproblem` has features, in better units. `guess` is a β that tells the size of the optimal one.
 
-    With `only_units`, w keeps its meaning and the boxes their ends, as terms of the user's need them to.
+    With `keeps_w`, the features are only scaled, as terms on w and b need.
     """
 
-    def __init__(self, original: Subproblem, guess: Array | None = None, only_units: bool = False):
+    def __init__(self, original: Subproblem, guess: Array | None = None, keeps_w: bool = False):
         self.original, pieces, rows = original, original.pieces, original.rows
         unit, largest = middle(pieces.span[pieces.span > 0]), 0.0 if guess is None else abs(guess).max()
         if largest > 0:
             unit = min(unit, largest)
-            if not only_units:
-                pieces = pieces.capped(np.where(pieces.span < np.inf, HEADROOM * largest, np.inf))
+            pieces = pieces.capped(np.where(pieces.span < np.inf, HEADROOM * largest, np.inf))
         self.unit = 4.0 ** np.round(np.log2(unit) / 2) if unit < np.inf else 1.0  # so that its root is exact
         self.cut_off = np.nan_to_num(original.pieces.span - pieces.span)  # the part of each box that the cap took
 
         self._centre, self._basis = np.zeros(rows.shape[1]), None
         if original.is_gram:
             rows = cholesky(rows).features  # which also drops negative eigenvalues that come from rounding
-        elif not only_units:
+        elif not keeps_w:
             if pieces.is_balanced and not is_sparse(rows):
                 self._centre = middle(rows)
                 rows = rows - self._centre

@@ -23,6 +23,7 @@ from svm_qp.support.clock import Clock
 
 BOX = 10  # times the largest score
 FINEST, USUAL, COARSEST = 1e-13, 1e-10, 1e-8  # accuracies asked of Clarabel, in turn
+STEEPEST = 1e3  # times the objective, for a unit of ξ. A steeper cost is lowered to this, which lowers the bound.
 SAFETY = 4  # times that accuracy is taken off the bound
 
 
@@ -56,7 +57,7 @@ def lagrangian_bound(stated: TermsOnFeatures, problem: Problem, near: Near, tol:
     box = [b >= near.b - reach, b <= near.b + reach]
     if terms.uses_xi:
         has_slack = problem.penalties < np.inf
-        objective += np.where(has_slack, problem.penalties - alpha, 0) @ xi
+        objective += np.where(has_slack, np.minimum(problem.penalties - alpha, STEEPEST * scale), 0) @ xi
         box += [xi >= (-reach * has_slack if problem.is_hard else 0), xi <= (near.xi + reach) * has_slack]
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *links, *box])

@@ -14,7 +14,7 @@ from svm_qp.solution.prices import Price
 from svm_qp.support.arrays import Array, dense
 
 NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
-REMOTE = 1e5  # An entry with this many sizes of room at the origin would cost a solver its digits.
+REMOTE = 100  # An entry with this many sizes of room at the origin would cost a solver its digits.
 TRACE = 1e-9  # A multiplier that is worth less than this share of the objective is the solver's noise.
 
 

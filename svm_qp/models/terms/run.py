@@ -11,7 +11,7 @@ from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values, multiplier
 from svm_qp.problem.hinge import problem_of
 from svm_qp.problem.pieces import Point
-from svm_qp.reductions.condition import Conditioned
+from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.solving.model_answer import ModelAnswer
 from svm_qp.support.arrays import Array
@@ -55,7 +55,8 @@ def run_pooled_model(
     model, unit = form(problem_of(*conditioned.subproblem)), conditioned.unit
     constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, model.b, model.xi), room)
     model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
-    if not solvers.run(model.cvxpy, solver, clock.seconds_left, solvers.settings(solver, may_be_infeasible=True)):
+    settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True)
+    if not solvers.run(model.cvxpy, solver, clock.seconds_left, settings):
         return None
     multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}
     extras = {variable: variable.value for variable in stated.terms.extra_variables}

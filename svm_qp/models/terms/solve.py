@@ -5,6 +5,7 @@ With a kernel, the steps work on features: its monomials, or its factor. The cer
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -23,6 +24,7 @@ from svm_qp.methods.method import accept
 from svm_qp.methods.newton import newton
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.cvxpy_internals import PlusQuadratic
+from svm_qp.models.features import kernel_factor
 from svm_qp.models.terms.conflict import conflicting
 from svm_qp.models.terms.judge import Judge
 from svm_qp.models.terms.measure import excesses
@@ -31,9 +33,11 @@ from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms
 from svm_qp.problem import Problem
 from svm_qp.problem.convexity import made_convex
-from svm_qp.reductions.condition import Conditioned
+from svm_qp.reductions.condition import HEADROOM, Conditioned, is_stiff
 from svm_qp.reductions.pool import FREE_RESIDUAL, KEPT, Pool
+from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solution import Solution
+from svm_qp.solving.model_answer import CAP_REACHED
 from svm_qp.solving.rounds import PoolOptimum, current_pool, solve_in_rounds
 from svm_qp.solving.run import run
 from svm_qp.solving.state import State
@@ -43,6 +47,8 @@ from svm_qp.support.clock import Clock
 from svm_qp.support.report import listed
 
 MOST_NEWTON_COLUMNS = 1000  # Each of its steps is a dense problem of this size for Clarabel.
+MOST_RESCALINGS = 12  # Each multiplies the cap on C by some hundreds.
+WRONG_UNIT = 1e3  # An α this far above the unit in which it was found has lost digits.
 STEP_SETTINGS = {"direct_solve_method": "qdldl", "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11}
 
 
@@ -65,12 +71,13 @@ def solve_under_terms(
         state.pool = Pool(state.pieces, state.space, np.full(n, KEPT), merge=False)
     elif n > SMALL and d <= min(n / 2, MOST_NEWTON_COLUMNS):
         steps.append(GuessUnderTerms(judge.stated))
-    if is_well_scaled(problem, true_space) and not any(out.any() for out in judge.stated.left_out.values()):
+    if is_well_scaled(problem, true_space):
         steps.append(SolveOwnModelUnderTerms(judge, model, solver))
+    stiff = is_stiff(Subproblem(state.pieces, state.space.rows))
     steps += [
-        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=False),
+        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff),
         RequireFeasible(judge.stated, type(model)),
-        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=True),
+        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=not stiff),
     ]
     judge.keep_the_origin(state)
     advice = (
@@ -93,7 +100,11 @@ def _spaces(problem: Problem, terms: Terms, factor: Factor | None) -> tuple[Spac
     # The monomials leave the kernel's constant to b, which a term on b would notice.
     if isinstance(space, MonomialSpace) and terms.uses_b and problem.kernel.power_series()[0]:
         space = kernel_space_of(problem, arithmetic_for(problem.n))
-    return space, None if isinstance(space, LinearSpace) else factor
+    if isinstance(space, LinearSpace):
+        return space, None
+    if space.gram().level and not (terms.uses_b or is_well_scaled(problem, space)):
+        return space, kernel_factor(problem, is_anchored=True)
+    return space, factor
 
 
 @dataclass(frozen=True)
@@ -125,7 +136,7 @@ class SolveOwnModelUnderTerms:
         outcome = run_own_model(self.model, self.judge.stated, pool, self.solver, state.goal.clock)
         state.route.add("your own primal model", f"that {self.solver} failed on" if outcome is None else "")
         if outcome is not None:
-            conditioned = Conditioned(pool.subproblem, only_units=True)
+            conditioned = Conditioned(pool.subproblem, keeps_w=True)
             again = (type(self.model), self.judge.stated, pool, conditioned, self.solver, state.goal.clock)
             self.judge.offer(state, outcome, lambda room: run_pooled_model(*again, room))
 
@@ -147,20 +158,29 @@ class SolvePoolUnderTerms:
             state.route.add(INTERIOR, "for the units")
             pieces, rows, _ = pool.subproblem
             used = np.flatnonzero(pieces.span)
-            guess = interior_point(pool.subproblem._replace(pieces=pieces.take(used), rows=rows[used]), clock).beta
-        conditioned = Conditioned(pool.subproblem, guess, only_units=True)
+            guess = interior_point(Subproblem(pieces.take(used), rows[used]), clock).beta
 
-        def solve(room: dict[str, Array]) -> Outcome | None:
-            return run_pooled_model(self.form, stated, pool, conditioned, self.solver, clock, room)
+        for _ in range(MOST_RESCALINGS):
+            conditioned = Conditioned(pool.subproblem, guess, keeps_w=True)
+            solve = partial(run_pooled_model, self.form, stated, pool, conditioned, self.solver, clock)
+            outcome = solve({})
+            while not clock.expired and stated.take_in(outcome and excesses(stated.terms, outcome.values(stated))):
+                outcome = solve({})  # with at least one more of the remote entries
+            if outcome is None or guess is None or clock.expired or not _has_wrong_units(outcome, conditioned):
+                break
+            guess = HEADROOM * outcome.answer.readout.alpha
 
-        outcome = solve({})
-        while not clock.expired and stated.take_in(outcome and excesses(stated.terms, outcome.values(stated))):
-            outcome = solve({})  # with at least one more of the remote entries
         state.route.add("primal model", f"that {self.solver} failed on" if outcome is None else "")
         if outcome is not None:
             if not clock.expired:
                 yield PoolOptimum(outcome.on_all_pieces(), FREE_RESIDUAL)
             self.judge.offer(state, outcome, solve)
+
+
+def _has_wrong_units(outcome: Outcome, conditioned: Conditioned) -> bool:
+    """The terms can make α far larger than the guess from which the units and the cap on C were chosen."""
+    raw = outcome.answer.readout
+    return raw.status == CAP_REACHED or raw.alpha.max() > WRONG_UNIT * conditioned.unit
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,71 @@
+"""Solve an awkward case, and say in words how it went. Any verdict in capitals is a false claim."""
+
+from decimal import Decimal
+
+import svm_qp as sq
+from tests.awkward import TERMS, awkward_case
+from tests.exact import exact_objective, is_truly_certified, rounding_bounds_hold
+
+MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
+TIGHTER = 1e-5  # A solution under a bound this much tighter is feasible beyond any doubt.
+
+
+def verdicts(seed):
+    try:
+        problem, _, term = awkward_case(seed)
+        return _of_both_forms(problem) if term is None else _of_term(problem, term)
+    except (sq.InfeasibleError, sq.InvalidProblemError):
+        return ["FALSE REFUSAL"]
+
+
+def _best(solve):
+    try:
+        return solve()
+    except sq.NotCertifiedError as error:
+        return error.solution
+
+
+def _is_affordable(solution):
+    widths = [len(w) for w in (solution.w, solution.monomial_w) if w is not None] or [25 * len(solution.support)]
+    return solution.problem.n * widths[0] <= MOST_EXACT_WORK
+
+
+def _of_both_forms(problem):
+    # The kernelized primal has a stated limit on its rows.
+    forms = [sq.solve_primal] * (problem.is_linear or problem.n <= 1000) + [sq.solve_dual]
+    solutions, found = [_best(lambda solve=solve: solve(problem, progress=False)) for solve in forms], []
+    for solution in solutions:
+        if not solution.certificate.holds:
+            found.append("not certified")
+            continue
+        found += ["certified", f"certified by {solution.solver}"]
+        if _is_affordable(solution):
+            found.append("rechecked in 90 digits" if is_truly_certified(solution) else "FALSE BOUND")
+        else:
+            found.append("rechecked on a sample of rows" if rounding_bounds_hold(solution) else "FALSE ROUNDING")
+    if max(s.certificate.dual for s in solutions) > min(s.certificate.primal for s in solutions):
+        found.append("BOUNDS EXCLUDE EACH OTHER")
+    if found.count("certified") == 2:
+        comparison = sq.compare(*solutions)
+        found.append(f"pairs: {comparison.verdict.lower()}" if comparison.agree else "FALSE DISAGREEMENT")
+    return found
+
+
+def _of_term(problem, name):
+    free, model = _best(lambda: sq.solve_dual(problem, progress=False)), sq.Primal(problem)
+    g, t = TERMS[name](model, free)
+    solution, witness = (
+        _best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(progress=False))
+        for bound in (t, t * (1 - TIGHTER))
+    )
+    certificate = solution.certificate
+    found = ["certified", "certified under a term"] if certificate.holds else ["not certified"]
+    feasible = [free] if name == "idle" else [witness] * witness.certificate.holds
+    above = [exact_objective(point) if _is_affordable(point) else Decimal(point.objective) for point in feasible]
+    if certificate.primal < free.certificate.dual or any(Decimal(certificate.dual) > value for value in above):
+        found.append("FALSE BOUND")
+    if certificate.holds and _is_affordable(solution):
+        found.append(
+            "rechecked in 90 digits" if exact_objective(solution) <= Decimal(certificate.primal) else "FALSE BOUND"
+        )
+    return found
