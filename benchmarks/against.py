@@ -1,6 +1,6 @@
 """Time this checkout against an earlier commit, in turns, on one process each.
 
-python -m benchmarks.against COMMIT [--data folder] [words that a workload's name must have]
+python -m benchmarks.against COMMIT [--data folder] [words, of which a workload's name must have one]
 """
 
 import argparse
@@ -19,7 +19,7 @@ from sklearn.datasets import load_iris
 import svm_qp as sq
 from benchmarks.data import DENSE, RBF, WIDE, load, synthetic
 
-SECONDS, FEWEST_TURNS, MOST_TURNS = 2.0, 3, 25  # for each workload and side
+SECONDS, FEWEST_TURNS, MOST_TURNS = 2.0, 3, 15  # for each workload and side
 
 
 def workloads(folder):
@@ -66,6 +66,7 @@ def serve(folder):
     known, loaded = workloads(folder), {}
     for name in map(str.strip, sys.stdin):
         loaded = loaded if name in loaded else {name: known[name]()}
+        time.sleep(0.15)  # for the other side's threads to stop spinning
         start = time.perf_counter()
         loaded[name]()
         print(time.perf_counter() - start, flush=True)
@@ -85,10 +86,12 @@ def main():
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         options["env"] = os.environ | {"PYTHONPATH": os.getcwd()}
         with subprocess.Popen(command, cwd=earlier, **options) as old, subprocess.Popen(command, **options) as new:
-            for name in (name for name in workloads(folder) if all(word in name for word in arguments.words)):
+            for name in (name for name in workloads(folder) if any(word in name for word in arguments.words or [""])):
                 times = []
                 while len(times) <= FEWEST_TURNS or (np.sum(times[1:]) < 2 * SECONDS and len(times) <= MOST_TURNS):
-                    times.append([side.stdin.write(f"{name}\n") and float(side.stdout.readline()) for side in (old, new)])
+                    times.append(
+                        [side.stdin.write(f"{name}\n") and float(side.stdout.readline()) for side in (old, new)]
+                    )
                 before, now = np.median(times[1:], axis=0)
                 ratios.append(before / now)
                 print(f"{name:32} {1e3 * before:9.1f} ms {1e3 * now:9.1f} ms  {before / now:.2f}", flush=True)

@@ -8,8 +8,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import svm_qp as sq
+from svm_qp.certificate import assess
+from svm_qp.certificate.offsets import best_offsets
+from svm_qp.methods.interior import interior_point
+from svm_qp.reductions.pool import Pool
+from svm_qp.support.clock import Clock
 from tests.conftest import clouds
 from tests.exact import exact_bounds
+from tests.general_form import SHAPES, example, optimum, space_for
 
 numbers = st.floats(-1e200, 1e200) | st.floats(-3, 3)
 
@@ -84,3 +90,32 @@ def test_a_gap_below_rounding_is_not_claimed():
 def test_malformed_numbers_are_refused(numbers):
     with pytest.raises(sq.InvalidProblemError):
         sq.certify(sq.Problem(*clouds()), **numbers)
+
+
+@pytest.mark.parametrize("kind", ["dense", "kernel"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_weak_duality_on_every_shape_of_the_general_form(shape, kind):
+    (pieces, X), random = example(shape), np.random.default_rng(0)
+    space, best = space_for(pieces, X, kind), optimum(shape, kind)
+    near = interior_point(Pool.whole(pieces, space).subproblem, Clock()).beta
+    for size in (1, 1e-2, 1e-5):
+        for beta in (near + size * random.normal(size=pieces.n), near * (1 - size), near * (1 + size)):
+            for offsets in (None, random.normal(size=len(pieces.sums))):
+                certificate = assess(pieces, space, beta, None, offsets, 1e-6).certificate
+                assert -np.inf < certificate.dual <= best + 1e-7 * abs(
+                    best
+                ) and certificate.primal >= best - 1e-7 * abs(best)
+
+
+@pytest.mark.parametrize("n", [300, 50_000])
+@pytest.mark.parametrize("shape", ["hinge", "quantile", "one class", "two groups"])
+def test_the_best_offsets_cost_least(shape, n):
+    pieces, X = example(shape, n)
+    kinks = pieces.target - X[:, 0] * np.where(np.arange(n) % 12 == 0, 3, 1)
+
+    def cost(offsets):
+        residual = kinks - pieces.by_piece(offsets)
+        return pieces.sums @ offsets + np.maximum(pieces.high * residual, pieces.low * residual).sum()
+
+    low, high = best_offsets(pieces, kinks)
+    assert cost(low) == pytest.approx(cost(high), rel=1e-12) and cost(low - 1e-3) > cost(low) < cost(high + 1e-3)

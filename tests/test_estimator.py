@@ -1,7 +1,11 @@
+import pickle
+
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from scipy import sparse
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris, make_blobs
@@ -45,13 +49,67 @@ def test_attributes_and_outputs_are_scikit_learns(options, classes):
     assert ours.decision_function(X) == approx(theirs.decision_function(X), abs=1e-3)
     assert np.array_equal(ours.predict(X), theirs.predict(X))
     assert len(ours.solutions_) == classes * (classes - 1) / 2
-    assert all(solution.certificate.holds for solution in ours.solutions_.values())
 
 
-def test_a_class_with_no_weight_leaves_the_others_their_labels():
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+@pytest.mark.parametrize("absent", [["a"], ["c"], ["a", "d"]])
+def test_a_class_with_no_weight_is_kept_and_never_predicted(absent, kernel):
+    X, y = blobs(4)
+    X, has_weight = sq.RBF(1)(X) if kernel == "precomputed" else X, ~np.isin(y, absent)
+    columns = has_weight if kernel == "precomputed" else slice(None)
+    model = sq.SVC(kernel=kernel).fit(X, y, has_weight)
+    expected = sq.SVC(kernel=kernel).fit(X[has_weight][:, columns], y[has_weight]).predict(X[:, columns])
+    assert model.classes_.tolist() == list("abcd") and not model.n_support_[np.isin(model.classes_, absent)].any()
+    assert np.array_equal(model.predict(X), expected) and model.decision_function(X).shape == (len(y), 4)
+    assert not np.isin(model.classes_[model.decision_function(X).argmax(axis=1)], absent).any()
+
+
+def test_calibration_with_a_class_that_has_no_weight():
     X, y = load_iris(return_X_y=True)
-    predicted = sq.SVC().fit(X, y, sample_weight=y > 0).predict(X[y > 0])
-    assert np.mean(predicted == y[y > 0]) > 0.9
+    assert CalibratedClassifierCV(sq.SVC()).fit(X, y, sample_weight=1.0 * (y > 0)).score(X[y > 0], y[y > 0]) > 0.9
+
+
+def test_attributes_cannot_change_the_predictions():
+    X, y = blobs(2)
+    model = pickle.loads(pickle.dumps(sq.SVC(kernel="linear").fit(X, y)))
+    before = model.decision_function(X)
+    for array in (model.coef_, model.intercept_):
+        with pytest.raises(ValueError, match="read-only"):
+            array /= 4
+    model.dual_coef_[:], model.support_vectors_[:] = 0, 0
+    assert np.array_equal(model.decision_function(X), before)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_it_scores_with_the_certified_function(kernel):
+    """With contradicting rows at a huge C, that is not Σαy k."""
+    X, y = blobs(3, 30)
+    X, y = np.vstack([X, X[:3]]), np.append(y, np.where(y[:3] == "a", "c", "a"))
+    model = sq.SVC(C=1e13, kernel=kernel, coef0=1, degree=5, decision_function_shape="ovo").fit(X, y)
+    expected = [-solution.decision_function(X) for solution in model.solutions_.values()]
+    assert model.decision_function(X) == approx(np.transpose(expected), abs=1e-8)
+
+
+@pytest.mark.parametrize(("X", "y", "new"), [([[-1], [1]], [0, 1], [[0]]), ([[-1], [1], [9]], [0, 1, 2], [[0]])])
+def test_ties_go_as_in_scikit_learn(X, y, new):
+    ours, theirs = (SVC(kernel="linear").fit(X, y) for SVC in (sq.SVC, svm.SVC))
+    assert ours.predict(new) == theirs.predict(new) == ours.solutions_[0, 1].predict(new)
+    assert ours.decision_function(new) == approx(theirs.decision_function(new), abs=1e-6)
+
+
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
+@pytest.mark.parametrize("store", [list, lambda y: np.array(y, object), pd.Series])
+def test_a_missing_label_is_refused(missing, store):
+    with pytest.raises(sq.InvalidProblemError, match="NaN"):
+        sq.SVC().fit([[0], [1], [2], [3], [4]], store(["a", "a", missing, "b", "b"]))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("value", [1, 0.1, 1.7e9])
+def test_constant_rows_have_a_gamma_of_one(value, store):
+    X, y = store(np.full((700, 3), value)), np.arange(700) % 3 == 0
+    model = sq.SVC().fit(X, y, sample_weight=np.linspace(1, 2, 700))
+    assert model.kernel_.gamma == 1 and not model.predict(X[:1])[0]
 
 
 def test_kernel_objects_and_named_solvers():

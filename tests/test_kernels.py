@@ -7,6 +7,7 @@ import svm_qp as sq
 from svm_qp.kernels.gram import EXTENDED, FAST, PLAIN, ROUGH
 from svm_qp.kernels.monomials import monomials
 from tests.conftest import clouds
+from tests.exact import is_truly_certified
 
 FORMULAS = [
     (sq.Linear(), pairwise.linear_kernel),
@@ -83,4 +84,4 @@ def test_an_indefinite_kernel_is_refused_with_a_remedy_that_works(solve):
     with pytest.raises(sq.InvalidProblemError, match=f"eigenvalue {np.linalg.eigvalsh(K)[0]:.3g}") as caught:
         sq.Problem(X, y, kernel=sq.Sigmoid(1, 1))
     shifted = eval(str(caught.value).split("Gram matrix ")[-1].split(" with")[0], {"K": K, "np": np})
-    assert solve(sq.Problem(shifted, y, kernel=sq.Precomputed())).certificate.holds
+    assert is_truly_certified(solve(sq.Problem(shifted, y, kernel=sq.Precomputed())))

@@ -1,5 +1,7 @@
 import json
+import os
 import pickle
+import sys
 from pathlib import Path
 
 import cvxpy as cp
@@ -13,6 +15,7 @@ import svm_qp as sq
 from tests.conftest import clouds
 
 X, y = clouds(30)
+VERSION_1 = Path(__file__).parent / "data" / "version_1"
 
 
 def reopened(solution, folder, **options):
@@ -111,9 +114,110 @@ def test_truncated_foreign_and_newer_files(tmp_path):
         sq.load(path)
 
 
-def test_a_version_1_file_still_opens():
-    solution = sq.load(Path(__file__).parent / "data" / "version_1.npz")
+def test_no_flipped_bit_changes_what_is_loaded(tmp_path):
+    """A flip is refused, unless it is in a part of the zip that means nothing, such as a date."""
+    path, whole = tmp_path / "model.npz", (VERSION_1 / "frame.npz").read_bytes()
+    expected = str(sq.load(VERSION_1 / "frame.npz"))
+    headers = [
+        place
+        for start in range(len(whole))
+        if whole[start : start + 6] == b"\x93NUMPY"
+        for place in range(start, start + 80)
+    ]
+    for place in [*headers[::7], *range(0, len(whole), 29)]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :])
+        try:
+            assert str(sq.load(path)) == expected and place not in headers
+        except sq.InvalidProblemError as error:
+            assert "damaged" in str(error)
+
+
+def edits(entries):
+    """Copies of a file's entries with one array or one number changed."""
+    header = json.loads(entries["header"].tobytes())
+    saved = header["solution"]
+    arrays = [saved[name] for name in ("alpha", "margins", "w", "beta", "monomial_w")] + [saved["problem"]["y"]]
+    for _, key in filter(None, arrays + [saved["mu"], saved["xi"]] * (not saved["terms"])):
+        if entries[key].any() and np.isfinite(entries[key]).all() and not (saved["terms"] and key == saved["alpha"][1]):
+            yield entries | {key: entries[key] * 1.01}
+    numbers = [(saved, "b"), (saved, "w_norm")] + [(saved["certificate"], "dual")] * (not saved["terms"])
+    for part, name in numbers:
+        before, part[name] = part[name], part[name] + 0.01
+        yield entries | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        part[name] = before
+
+
+@pytest.mark.filterwarnings("ignore:The file does not hold")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["frame", "sparse", "kernel_sum", "monomials", "terms", "kernel_terms", "precomputed"])
+def test_an_edited_file_is_refused(name, version, tmp_path):
+    path = VERSION_1 / f"{name}.npz"
+    if version == 2:
+        sq.load(path).save(path := tmp_path / "whole.npz")
+    edited = list(edits(dict(np.load(path))))
+    assert len(edited) >= 5
+    for entries in edited:
+        np.savez(tmp_path / "edited.npz", **entries)
+        with pytest.raises(sq.InvalidProblemError, match="edited"):
+            sq.load(tmp_path / "edited.npz")
+
+
+def test_swapped_labels_are_refused(tmp_path):
+    sq.solve_dual(sq.Problem(X, y)).save(tmp_path / "model.npz")
+    entries = dict(np.load(tmp_path / "model.npz"))
+    key = json.loads(entries["header"].tobytes())["solution"]["problem"]["classes"][1]
+    np.savez(tmp_path / "model.npz", **entries | {key: entries[key][::-1]})
+    with pytest.raises(sq.InvalidProblemError, match="edited"):
+        sq.load(tmp_path / "model.npz")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400])
+def test_a_draft_is_never_more_readable_than_its_target(mode, tmp_path, monkeypatch):
+    solution, savez, seen = sq.solve_dual(sq.Problem(X, y)), np.savez, []
+    (tmp_path / "model.npz").touch(mode)
+    monkeypatch.setattr(
+        np, "savez", lambda file, **arrays: seen.append(os.fstat(file.fileno())) or savez(file, **arrays)
+    )
+    solution.save(tmp_path / "model.npz")
+    assert seen[0].st_mode & 0o777 & ~mode == 0 and (tmp_path / "model.npz").stat().st_mode & 0o777 == mode
+
+
+def test_the_first_version_1_file():
+    solution = sq.load(VERSION_1 / "xor.npz")
     assert solution.problem.kernel == sq.Polynomial(2, 1, 1) and solution.alpha == approx([1 / 8] * 4)
     assert solution.predict(pd.DataFrame({"x2": [3, -3], "x1": [2, 2]})).tolist() == ["same", "异"]
     assert solution.to_frame().index.tolist() == list("abcd") and solution.readout.mu == approx([0.875] * 4)
-    assert sq.certify(solution.problem, alpha=solution.alpha, b=solution.b).holds
+    assert sq.compare(solution, sq.solve_dual(solution.problem)).models_agree
+
+
+@pytest.mark.filterwarnings("ignore:The file does not hold")
+@pytest.mark.parametrize(
+    ("name", "objective", "prices"),
+    [
+        ("frame", 5.884305060378722, {}),
+        ("sparse", 15.65909271434653, {}),
+        ("kernel_sum", 1.6092111279239982, {}),
+        ("monomials", 0.16388653213305723, {}),
+        ("terms", 10.329861243201103, {"budget": 4.2526665, "cap": [0, 7.4590326, 0]}),
+        ("kernel_terms", 8.438656560212541, {"missed": 0.2879296, "origin": 1.1645315}),
+        ("precomputed", 48.11595251925961, {}),
+        ("custom", 9.300261803663647, {}),
+    ],
+)
+def test_version_1_files_open_whole(name, objective, prices, tmp_path):
+    """These were saved by release 0.1.0."""
+    options = {"function": sq.RBF(1)} if name == "custom" else {}
+    old = sq.load(VERSION_1 / f"{name}.npz", **options)
+    for solution in (old, reopened(old, tmp_path, **options), sq.load(VERSION_1 / f"{name}.npz")):
+        assert (
+            solution.objective == objective and solution.certificate.holds and solution.prices.keys() == prices.keys()
+        )
+        assert all(solution.prices[key] == approx(value) for key, value in prices.items())
+        assert (solution.readout is None) == (name == "kernel_sum") and solution.route
+    assert old.decision_function(old.problem.X) * old.problem.y == approx(old.margins, abs=1e-9)
+    assert (old.monomial_w is not None) == (name == "monomials") and sparse.issparse(old.problem.X) == (
+        name == "sparse"
+    )
+    if name == "frame":
+        assert old.problem.columns == ("高", ("a", 1), 3) and str(old.problem.index.tz) == "Europe/Oslo"

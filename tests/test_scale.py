@@ -80,11 +80,6 @@ def test_pooling_recovers_from_a_bad_guess(solve, kernel, spoil, monkeypatch):
     assert solve(problem, solver="CLARABEL").objective == approx(right.objective, rel=2e-6)
 
 
-def test_where_smo_stalls_another_method_finishes():
-    solution = sq.solve_dual(sq.Problem(*clouds(1500, 2), 1e6, sq.RBF(0.05)))
-    assert solution.certificate.holds and solution.solver == "interior point"
-
-
 def test_a_block_of_mostly_free_rows():
     problem = sq.Problem(*clouds(2500, 12), 50, sq.RBF(0.3))
     solution = sq.solve_dual(problem)

@@ -23,14 +23,14 @@ def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
 def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, float]:
     """Shrinking the entries that have the excess's sign never leaves the boxes, so that is the way to a sum."""
     excess, heavy, size = _excess(beta, total)
-    if abs(excess) > heavy:  # Too few are left to shrink, so the others first grow, to a little past the sum.
-        room = np.clip((low if excess > 0 else high) - beta, -2 * abs(excess) - size, 2 * abs(excess) + size)
-        needed = abs(excess) + 4 * EPS * abs(total)
-        beta = beta + room * (needed / max(abs(room.sum()), needed))
-        excess, heavy, size = _excess(beta, total)
     if NEGLIGIBLE_EXCESS * size < abs(excess) <= heavy:
         is_heavy = np.sign(excess) * beta > 0
         beta = np.where(is_heavy, beta * (abs(total - beta[~is_heavy].sum()) / heavy), beta)
+        excess, heavy, size = _excess(beta, total)
+    if abs(excess) > heavy:  # Too few are left to shrink, so all move towards their far bounds, just past the sum.
+        needed = abs(excess) + 4 * EPS * (size + abs(total))
+        room = np.clip((low if excess > 0 else high) - beta, -needed, needed)
+        beta = np.clip(beta + room * (needed / max(abs(room.sum()), needed)), low, high)
         excess, heavy, size = _excess(beta, total)
     return beta, 0.0 if excess == 0 else 1.005 * abs(excess) / heavy if abs(excess) <= heavy else math.inf
 

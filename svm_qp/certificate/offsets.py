@@ -1,9 +1,15 @@
 """The best offsets b for a given w."""
 
+from typing import Any
+
 import numpy as np
 
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import EPS, Array
+
+SORTED_WHOLE, SAMPLE = 20_000, 4000  # pieces
+SPREAD = 200  # places in the sorted sample, to each side of its own minimum
+MARGIN = 1 + 1e-9  # by which a slope must differ from 0, so that rounding cannot hide a range
 
 
 def best_offsets(pieces: Pieces, kinks: Array) -> tuple[Array, Array]:
@@ -37,11 +43,36 @@ def _best_range(kinks: Array, low: Array, high: Array, total: float) -> tuple[fl
 def _weighted_quantile(kinks: Array, low: Array, high: Array, total: float) -> tuple[float, float]:
     """The cost is piecewise linear in b, with the slope total − Σ high above b − Σ low below b. A slope of zero
     makes the minimum a range."""
+    kinks, low, high, rising, falling = _middle_part(kinks, low, high, max(total, 0), max(-total, 0))
     order = np.argsort(kinks.astype(np.float64, copy=False))
     # Summed from both ends, so that heavy pieces that cost nothing do not round the light ones away.
-    rising = max(total, 0) - np.cumsum(low[order])
-    falling = max(-total, 0) + np.append(np.cumsum(high[order][:0:-1])[::-1], 0)
+    rising = rising - np.cumsum(low[order])
+    falling = falling + np.append(np.cumsum(high[order][:0:-1])[::-1], 0)
     rounding = 8 * EPS * np.sqrt(len(order))
     is_past_first, is_past_last = rising * (1 + rounding) >= falling, rising * (1 - rounding) > falling
     is_past_first[-1] = is_past_last[-1] = True
     return kinks[order[is_past_first.argmax()]], kinks[order[is_past_last.argmax()]]
+
+
+def _middle_part(
+    kinks: Array, low: Array, high: Array, rising: float, falling: float
+) -> tuple[Array, Array, Array, Any, Any]:
+    """The pieces between two kinks that the minimum lies between, and the slopes with the other pieces' added.
+
+    Sorting is most of a large certificate's time, and a sample tells roughly where the minimum is.
+    """
+    if len(kinks) > SORTED_WHOLE:
+        every = len(kinks) // SAMPLE
+        sample = np.sort(kinks[::every])
+        guess = _weighted_quantile(kinks[::every], every * low[::every], every * high[::every], rising - falling)[0]
+        place = int(np.searchsorted(sample, guess))
+        is_below, is_above = (
+            kinks < sample[max(place - SPREAD, 0)],
+            kinks > sample[min(place + SPREAD, len(sample) - 1)],
+        )
+        outer_rising, outer_falling = rising - low @ is_below, falling + high @ is_above
+        middle = np.flatnonzero(~(is_below | is_above))
+        falls_at_first = outer_rising * MARGIN < outer_falling + high[middle].sum()
+        if falls_at_first and outer_rising - low[middle].sum() > outer_falling * MARGIN:
+            return kinks[middle], low[middle], high[middle], outer_rising, outer_falling
+    return kinks, low, high, rising, falling

@@ -26,7 +26,7 @@ class PairScorer:
         by_class: list[Array],
         beta: Array,
     ):
-        """`beta` is laid out as `dual_coef_`, on all rows, with zeros for the pairs that are predicted from a w."""
+        """`beta` is laid out as `dual_coef_`, on all rows, with zeros for pairs that are predicted from monomials."""
         self.k, present = len(by_class), {number for pair in solutions for number in pair}
         sign, pairs = 1 if self.k == 2 else -1, list(combinations(range(self.k), 2))
         self.intercept = np.array([float(i in present) - (j in present) for i, j in pairs])

@@ -128,10 +128,12 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def _validated(self, X: Any, y: Any) -> tuple[Matrix, Array, Array]:
         with _as_invalid_problem():
-            given, (X, y) = y, validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
-            inputs.read_column(given, "y", len(y))  # Among words, scikit-learn takes a NaN for the word "nan".
+            if y is not None:
+                inputs.require_none_missing(y, "y")
+            X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
             classes = y if y.dtype == object else np.unique(y)
-            if type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
+            is_discrete = y.dtype.kind in "biuU"  # Asking scikit-learn would be a tenth of a small fit.
+            if not is_discrete and type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
                 raise ValueError("Unknown label type: continuous. Give labels of classes, not measurements.")
         return inputs.read_rows(X, copy=True), y, np.unique(classes)
 
@@ -140,22 +142,20 @@ class SVC(ClassifierMixin, BaseEstimator):
     ) -> None:
         """LIBSVM's layout: support vectors by class, and with several classes, the first of a pair positive."""
         k = len(self.classes_)
-        sign, dual_coef, is_expanded = (
-            1 if k == 2 else -1,
-            np.zeros((k - 1, len(codes))),
-            np.zeros((k - 1, len(codes)), bool),
-        )
+        sign, dual_coef, by_w = 1 if k == 2 else -1, np.zeros((k - 1, len(codes))), []
         for ((i, j), solution), rows in zip(solutions.items(), members, strict=True):
             y, places = solution.problem.y, (np.where(solution.problem.y < 0, j - 1, i), rows)
             dual_coef[places] = sign * (y * solution.alpha if solution.beta is None else solution.beta)
-            is_expanded[places] = solution._explicit_w is None
+            by_w += [places] * (solution.monomial_w is not None)
         support = np.flatnonzero(dual_coef.any(axis=0))
         support = support[np.argsort(codes[support], kind="stable")]
         self.support_, self.dual_coef_ = support.astype(np.int32), dual_coef[:, support]
         self.n_support_ = np.bincount(codes[support], minlength=k).astype(np.int32)
         self.support_vectors_ = take(X, support) if self.kernel_.reads_rows else np.empty((0, 0))
         by_class = np.split(support, np.cumsum(self.n_support_)[:-1])
-        self._scorer = PairScorer(self.kernel_, solutions, X, by_class, dual_coef * is_expanded)
+        for places in by_w:
+            dual_coef[places] = 0
+        self._scorer = PairScorer(self.kernel_, solutions, X, by_class, dual_coef)
 
     def _pair_scores(self, X: Any) -> Array:
         if not hasattr(self, "_scorer"):

@@ -79,10 +79,9 @@ def transposed_rows(values: Array, columns: Array, starts: Array, rows: Array, o
 @loop
 def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, block: Array, out: Array) -> None:
     """The given rows of a CSR matrix times a dense block, four stored values to each pass over a row."""
+    total = np.zeros(block.shape[1], block.dtype)  # The compiler knows that this overlaps no argument.
     for i, row in enumerate(rows):
-        total, p, stop = out[i], starts[row], starts[row + 1]
-        for j in range(len(total)):
-            total[j] = 0
+        p, stop = starts[row], starts[row + 1]
         while p + 4 <= stop:
             u0, u1, u2, u3 = values[p], values[p + 1], values[p + 2], values[p + 3]
             z0, z1, z2, z3 = (block[columns[p]], block[columns[p + 1]], block[columns[p + 2]], block[columns[p + 3]])
@@ -93,3 +92,5 @@ def sparse_times(values: Array, columns: Array, starts: Array, rows: Array, bloc
             u0, z0 = values[q], block[columns[q]]
             for j in range(len(total)):
                 total[j] += u0 * z0[j]
+        for j in range(len(total)):
+            out[i, j], total[j] = total[j], 0

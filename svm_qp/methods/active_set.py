@@ -41,7 +41,7 @@ class _ActiveSet:
 
     def run(self) -> Guess:
         is_settled = False
-        for _ in range(int(np.clip(PASS_BUDGET / (1 + self.is_free.sum()) ** 2, FEWEST_PASSES, MOST_PASSES))):
+        for _ in range(min(max(int(PASS_BUDGET / (1 + self.is_free.sum()) ** 2), FEWEST_PASSES), MOST_PASSES)):
             self._free_one_in_each_group()
             free = np.flatnonzero(self.is_free)
             if len(free) and len(blocked := self._solve_for(free)):
@@ -94,7 +94,7 @@ class _ActiveSet:
         low, high = self.pieces.low[free], self.pieces.high[free]
         bound = np.where(move > 0, high, low)
         room = bound - self.beta[free]
-        reach = (abs(room) + negligible) / abs(move)
+        reach = (abs(room) + negligible) / np.maximum(abs(move), 1e-30 * negligible)
         length = min(reach.min(), 1)
         self.beta[free] = np.minimum(np.maximum(self.beta[free] + length * move, low), high)
         self.w += length * w_move

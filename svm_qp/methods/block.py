@@ -28,7 +28,8 @@ BURST = 200_000_000  # pieces times steps in one compiled call, which hears neit
 class BlockDual:
     def __init__(self, pieces: Pieces, space: Space, clock: Clock):
         used = np.flatnonzero(pieces.span)
-        self.merged, self.clock = Aggregation(pieces, used, space.place[used]), clock
+        identities = space.place[used] if space.rows.shape[0] < pieces.n else None
+        self.merged, self.clock = Aggregation(pieces, used, identities), clock
         self.pieces, self.place = self.merged.pieces, space.place[self.merged.kept]
         self.n = self.pieces.n
 
@@ -43,7 +44,7 @@ class BlockDual:
 
         self.steps, self.work, self.step_work = 0, 0.0, 0.0  # The work is in the units of costs.py.
         self.beta, self.gradient = self.pieces.vertex(), self.pieces.target.copy()
-        self.update(np.flatnonzero(np.full(self.n, self.beta.any())), np.zeros(self.n), self.pieces.target)
+        self.update(np.arange(self.n if self.pieces.sums.any() else 0), np.zeros(self.n), self.pieces.target)
 
     def survey(self) -> None:
         """Read off the gradients: the offsets, the violation, the free pieces, and each piece's slack."""
@@ -57,7 +58,7 @@ class BlockDual:
             elif free:
                 offsets[group] = total / free
             else:
-                offsets[group] = np.mean([end for end in (top, bottom) if abs(end) < np.inf] or np.nan)
+                offsets[group] = bottom if top == -np.inf else top if bottom == np.inf else (top + bottom) / 2
             self.violation, self.free = float(np.maximum(self.violation, top - bottom)), self.free + free
         self.offsets, self.slack = offsets[:-1], np.empty(self.n)
         self.violators = fill_slack(*state, offsets, self.slack)
@@ -101,8 +102,9 @@ class BlockDual:
         while unfinished and allowed > 0 and not self.clock.expired:
             most, unfinished = min(burst, allowed), False
             for group in groups:
-                moves = pieces.group[block] == group
-                low, high = np.where(moves, pieces.low[block], beta), np.where(moves, pieces.high[block], beta)
+                low, high = pieces.low[block], pieces.high[block]
+                if len(groups) > 1:  # The others wait, in boxes of no length.
+                    low, high = np.where(pieces.group[block] == group, [low, high], beta)
                 loop = optimize_pairs if group < len(pieces.sums) else optimize_singles
                 steps = loop(self._K, residual, beta, low, high, self._unit, tolerance, most)
                 unfinished |= steps == most or (steps > 0 and len(groups) > 1)

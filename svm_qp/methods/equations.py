@@ -21,6 +21,7 @@ Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
 WORTH_REUSING = 150  # A smaller factor is quicker made anew.
 MOST_PINNED = 1 / 8  # of the pieces. Each pinned piece costs a solve, so more would cost more than a factor.
 DENSE_ROWS, DENSE_ENTRIES = 5000, 1e6  # Sparse rows below these sizes are worked on as dense ones.
+JITTERS = 4 * EPS * 30.0 ** np.arange(11)  # shares of the diagonal to add, from rounding to nearly all of it
 LEAST_PIVOT = 1e-11  # of its diagonal entry. Below that, Cholesky has lost too many digits.
 
 
@@ -49,10 +50,12 @@ class GramEquations:
 
     def refactor(self, which: Array, diagonal: Array) -> Step:
         """As `factor`. If a large factor already covers these pieces, its other pieces are pinned at Δβ = 0."""
+        if len(which) < WORTH_REUSING:
+            return self.factor(which, diagonal)
         is_wanted = np.isin(self._factored, which)
         pinned = np.flatnonzero(~is_wanted).tolist()
         is_covered = np.count_nonzero(is_wanted) == len(which)
-        if not (is_covered and len(which) >= WORTH_REUSING and 0 < len(pinned) < MOST_PINNED * len(which)):
+        if not (is_covered and 0 < len(pinned) < MOST_PINNED * len(which)):
             return self.factor(which, diagonal)
         for place in set(pinned) - set(self._responses):
             push = np.eye(1, len(is_wanted), place)[0]
@@ -163,7 +166,7 @@ def _root(product: Array, rows: Matrix, factor: Callable[[], Array]) -> Array:
 def _jittered_root(gram: Array) -> Array:
     """The Cholesky factor, after raising the diagonal by as little as rounding demands."""
     diagonal = gram.diagonal().copy()
-    for jitter in np.geomspace(4 * EPS, 1, 11) * np.sqrt(len(gram)):
+    for jitter in JITTERS * np.sqrt(len(gram)):
         gram.flat[:: len(gram) + 1] = diagonal * (1 + jitter)
         root, failed = lapack.dpotrf(gram.T, clean=False)
         if not failed:

@@ -4,6 +4,9 @@ It minimizes for a wide band of smoothing (smoothed.py), and then for ever narro
 pieces matter, and the rest are pooled.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from svm_qp.certificate import LinearSpace, Space
@@ -73,10 +76,10 @@ class _Newton:
         share = share if share < WORTH_STEPS and self.terms is None else 1
         easier = Subproblem(pieces.scaled(share), X) if share < 1 else self.everyone
 
-        size, random = SAMPLE + SAMPLE_PER_COLUMN * self.columns, np.random.default_rng(0)
-        while 3 * size < pieces.n and self._may_go_on:
-            self._minimize(_sampled(easier, size, random), width, previous)
-            size, width, previous = SAMPLE_GROWTH * size, max(width / 2, NARROWEST_ON_SAMPLE), width
+        for sample in _samples(easier):
+            if self._may_go_on:
+                self._minimize(sample, width, previous)
+                width, previous = max(width / 2, NARROWEST_ON_SAMPLE), width
         previous = width if self.at.v.any() else EVERYTHING
         if share == 1:
             return easier, width, previous
@@ -155,18 +158,27 @@ def _pooled(subproblem: Subproblem, is_near: Array, residual: Array) -> Subprobl
     return Subproblem(pool.pieces, pool.rows(subproblem.rows))
 
 
-def _sampled(subproblem: Subproblem, size: int, random: np.random.Generator) -> Subproblem:
-    """Pieces of each kind, drawn in proportion to their boxes, and lengthened to stand for all of that kind."""
-    pieces, lengths = subproblem.pieces, np.zeros(subproblem.pieces.n)
-    for kind, members in enumerate(np.bincount(pieces.kind)):
-        if members:
-            reached = np.cumsum(pieces.span * (pieces.kind == kind))
-            draws = max(size // 8, size * members // pieces.n)  # A rare kind still gets a fair number.
+def _samples(subproblem: Subproblem) -> Iterator[Subproblem]:
+    """Ever larger samples, while they are small beside the whole. Each kind of piece is drawn in proportion to its
+    boxes, which are then lengthened to stand for all of that kind."""
+    (pieces, X, _), random = subproblem, np.random.default_rng(0)
+    size = SAMPLE + SAMPLE_PER_COLUMN * X.shape[1]
+    if 3 * size >= pieces.n:
+        return
+    by_kind = (np.flatnonzero(pieces.kind == kind) for kind in range(pieces.kind_count))
+    kinds = [(members, np.cumsum(span)) for members in by_kind if (span := pieces.span[members]).any()]
+    while 3 * size < pieces.n:
+        drawn, lengths = [], []
+        for members, reached in kinds:
+            draws = max(size // 8, size * len(members) // pieces.n)  # A rare kind still gets a fair number.
             stride = reached[-1] / draws
-            drawn = np.searchsorted(reached, (np.arange(draws) + random.random(draws)) * stride)
-            np.add.at(lengths, np.minimum(drawn, pieces.n - 1), stride)
-    drawn = np.flatnonzero(lengths * pieces.span)
-    some = pieces.take(drawn)
-    growth = lengths[drawn] / some.span
-    sample = Pieces(some.target, some.low * growth, some.high * growth, some.group, some.sums)
-    return Subproblem(sample, take(subproblem.rows, drawn))
+            places = np.searchsorted(
+                reached, np.minimum((np.arange(draws) + random.random(draws)) * stride, reached[-1])
+            )
+            places, counts = np.unique(places, return_counts=True)
+            drawn.append(members[places])
+            lengths.append(counts * stride)
+        rows = np.concatenate(drawn)
+        some, growth = pieces.take(rows), np.concatenate(lengths) / pieces.span[rows]
+        yield Subproblem(replace(some, low=some.low * growth, high=some.high * growth), take(X, rows))
+        size *= SAMPLE_GROWTH

@@ -175,9 +175,9 @@ class SMO(BlockDual):
 
     def _finish_by_factoring(self, lift: float) -> None:
         """Solve exactly for the pieces with least slack, with all others held where they are."""
-        count = np.clip(np.count_nonzero(self.slack < FINISH_SLACK), self.free + FEWEST_SPARE, self.free + MOST_SPARE)
-        chosen = smallest(self.slack, count)
-        for group in np.setdiff1d(np.arange(len(self.pieces.sums)), self.pieces.group[chosen]):
+        spare = int(np.count_nonzero(self.slack < FINISH_SLACK)) - self.free
+        chosen = smallest(self.slack, self.free + min(max(spare, FEWEST_SPARE), MOST_SPARE))
+        for group in set(range(len(self.pieces.sums))) - set(self.pieces.group[chosen].tolist()):
             chosen = np.append(chosen, np.where(self.pieces.group == group, self.slack, np.inf).argmin())
         self.recompute(chosen)
         K, beta, some = (

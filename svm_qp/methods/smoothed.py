@@ -32,7 +32,8 @@ class Iterate(NamedTuple):
 
 
 def residual_at(subproblem: Subproblem, v: Array) -> Array:
-    return subproblem.residual(*np.split(v, [subproblem.rows.shape[1]]))
+    columns = subproblem.rows.shape[1]
+    return subproblem.residual(v[:columns], v[columns:])
 
 
 def unclipped_beta(pieces: Pieces, residual: Array, width: float) -> Array:
@@ -97,7 +98,7 @@ def _hessian(subproblem: Subproblem, band: Array, stiffness: Array) -> Array:
             hessian[d + group, :d] = hessian[:d, d + group] = moments[d]
             # An offset with no piece in the band has no curvature, and is given that of all its pieces.
             hessian[d + group, d + group] = stiffness[rows].sum() or stiffness[pieces.members(group)].sum()
-    hessian[np.arange(d), np.arange(d)] += 1
+    hessian.flat[: d * len(hessian) : len(hessian) + 1] += 1
     return hessian
 
 

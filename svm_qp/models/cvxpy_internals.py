@@ -21,13 +21,16 @@ GRACE_SECONDS = 0.5  # for a solver to notice its own time limit, and return its
 INSTANT_ROWS, INSTANT_ENTRIES = 2000, 20_000  # A smaller problem ends in milliseconds, and needs no thread.
 
 
-def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float) -> Any:
-    """Called through CVXPY, Clarabel could not be stopped. Here it ends with the step under way."""
+def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float, P: Any = None) -> Any:
+    """Called through CVXPY, Clarabel could not be stopped. Here it ends with the step under way.
+
+    `P` is an upper triangle to take the place of the data's own.
+    """
     settings, size, abandoned = clarabel.DefaultSettings(), len(data["c"]), Event()
     for name, value in ({"verbose": False} | options).items():
         if name != "accept_unknown":  # CVXPY's own option
             setattr(settings, name, value)
-    P = sparse.triu(data["P"], format="csc") if "P" in data else sparse.csc_array((size, size))
+    P = _upper_triangle(data).tocsc() if P is None else P
 
     def solver() -> Any:
         return clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], dims_to_solver_cones(data["dims"]), settings)
@@ -61,15 +64,20 @@ class PlusQuadratic:
     def __init__(self, problem: Any, v: Any):
         self._data = problem.get_problem_data("CLARABEL", solver_opts={})[0]
         self._place = self._data[cp.settings.PARAM_PROB].var_id_to_col[v.id] + np.arange(v.size)
+        self._own = _upper_triangle(self._data)
 
     def solve(self, hessian: Array, linear: Array, options: dict[str, Any], seconds: float) -> tuple[Array, float]:
         """The best v, or NaNs if there is none, and the problem's own objective there, but for a constant."""
-        data, place = self._data, self._place
+        data, place, own = self._data, self._place, self._own
         size, scale = len(data["c"]), np.trace(hessian) / len(place)
-        own = data.get("P", sparse.csc_array((size, size)))
-        rows, columns = hessian.nonzero()
-        added = sparse.csc_array((hessian[rows, columns], (place[rows], place[columns])), shape=(size, size))
-        c = data["c"] + np.bincount(place, linear, size)
-        result = run_clarabel(data | {"P": (own + added) / scale, "c": c / scale}, options, seconds)
+        rows, columns = np.triu(hessian).nonzero()
+        entries = np.append(own.row, place[rows]), np.append(own.col, place[columns])
+        P = sparse.csc_array((np.append(own.data, hessian[rows, columns]) / scale, entries), shape=(size, size))
+        result = run_clarabel(data | {"c": (data["c"] + np.bincount(place, linear, size)) / scale}, options, seconds, P)
         x = np.full(size, np.nan) if "Infeasible" in str(result.status) else np.array(result.x)
-        return x[place], float(data["c"] @ x + x @ (own @ x) / 2)
+        quadratic = (own.data * np.where(own.row == own.col, 1 / 2, 1)) @ (x[own.row] * x[own.col])
+        return x[place], float(data["c"] @ x + quadratic)
+
+
+def _upper_triangle(data: dict[str, Any]) -> Any:
+    return sparse.triu(data["P"], format="coo") if "P" in data else sparse.coo_array((len(data["c"]),) * 2)

@@ -35,6 +35,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "eps_dual_inf": 1e-15,
         "max_iter": 20_000,
         "polishing": True,
+        "adaptive_rho_interval": 1000,  # Adapting its step more often makes it cycle on the linear dual.
     },
     "SCS": {"eps": 1e-8},
     "HIGHS": {"qp_iteration_limit": 50_000},  # Its active-set method can cycle for ever.

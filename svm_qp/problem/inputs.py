@@ -131,12 +131,16 @@ def read_column(values: Any, name: str, n: int, each: str = "row") -> Array:
         raise InvalidProblemError(
             f"{name} has length {len(column)}, but the number of {each}s is {n}. Give one value for each {each}."
         )
+    require_none_missing(values, name)
+    return column
+
+
+def require_none_missing(values: Any, name: str) -> None:
     # NumPy would turn a NaN in a list of words into the word "nan".
-    as_given = np.array(values, dtype=object).ravel() if isinstance(values, list | tuple) else column
+    as_given = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None).ravel()
     missing = pd.isna(as_given) | (values.mask.ravel() if isinstance(values, np.ma.MaskedArray) else False)
     if missing.any():
         raise InvalidProblemError(f"{name} is missing (NaN) in row {missing.argmax()}. Fill it in, or drop the row.")
-    return column
 
 
 def read_labels(y: Any, n: int) -> tuple[Array, Array]:

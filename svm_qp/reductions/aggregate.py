@@ -4,6 +4,8 @@ This holds their β's in proportion to their boxes, so its optimum is a lower bo
 pieces are copies of one another, or if all of them belong at the same bound.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -13,7 +15,8 @@ from svm_qp.support.arrays import Array, Matrix, is_sparse, stacked, take
 from svm_qp.support.repeats import Repeats
 
 NOTHING = np.arange(0)
-FEW_MEANS = 8  # Up to this many means of sparse rows come quicker from a dense matrix of weights.
+# So few means come quicker from a dense matrix of weights, unless it pays to skip most of many dense rows.
+FEW_MEANS, FEW_VALUES = 8, 500_000
 
 
 class Aggregation:
@@ -31,35 +34,52 @@ class Aggregation:
         pooled: Array = NOTHING,
         labels: Array = NOTHING,
     ):
-        repeats = Repeats.none(len(kept))
-        if identities is not None:
-            repeats = repeated_pieces(original, kept, identities)
-        self.original, self.kept = original, kept[repeats.first]
-        self._pooled, self._labels = pooled, renumbered(labels)
+        self.original, self._pooled, self._labels = original, pooled, renumbered(labels)
+        self._copies = kept
+        self._repeats = Repeats.none(len(kept)) if identities is None else repeated_pieces(original, kept, identities)
+        self.kept = kept[self._repeats.first]
 
-        # Piece members[i] of the original is the share shares[i] of piece slots[i] of the aggregation.
-        self.members = members = np.concatenate([kept, pooled])
-        self.slots = slots = np.concatenate([repeats.which, len(self.kept) + self._labels])
-        low, high = np.bincount(slots, original.low[members]), np.bincount(slots, original.high[members])
-        span = original.span[members]
+        self._pooled_span = original.span[pooled]
+        self._mean_span = np.bincount(self._labels, self._pooled_span)
+        member = np.empty(len(self._mean_span), np.intp)  # any one of each mean, since their boxes are in proportion
+        member[self._labels] = pooled
+        self.pieces = pieces = original.take(np.concatenate([self.kept, member]))
+        if self._repeats.exist:
+            for bound, own in ((pieces.low, original.low), (pieces.high, original.high)):
+                bound[: len(self.kept)] = np.bincount(self._repeats.which, own[kept])
+        if len(pooled):
+            means, totals = slice(len(self.kept), None), self._mean_span
+            for bound in (pieces.low, pieces.high):
+                bound[means] = bound[means] / original.span[member] * totals
+            pieces.target[means] = np.bincount(self._labels, self._pooled_span * original.target[pooled]) / totals
+
+    # Piece members[i] of the original is the share shares[i] of piece slots[i] of the aggregation.
+    @cached_property
+    def members(self) -> Array:
+        return np.concatenate([self._copies, self._pooled])
+
+    @cached_property
+    def slots(self) -> Array:
+        return np.concatenate([self._repeats.which, len(self.kept) + self._labels])
+
+    @cached_property
+    def shares(self) -> Array:
+        span, which = self.original.span[self._copies], self._repeats.which
         weights = np.where((span > 0) & (span < np.inf), span, 1)
-        self.shares = weights / np.bincount(slots, weights)[slots]
-
-        one = np.empty(len(low), np.intp)  # a member of each slot. A mean taken from it is exact on equal targets.
-        one[slots] = members
-        target = original.target[one]
-        target += np.bincount(slots, self.shares * (original.target[members] - target[slots]))
-        self.pieces = Pieces(target, low, high, original.group[one], original.sums)
+        return np.concatenate([weights / np.bincount(which, weights)[which], self._pooled_shares])
 
     def rows(self, X: Matrix) -> Matrix:
         """The aggregated pieces' features, given the original's."""
         if len(self._pooled) == 0:
             return take(X, self.kept)
-        starts = np.zeros(X.shape[0] + 1, np.intp)
+        n, count = X.shape[0], len(self._mean_span)
+        if count <= FEW_MEANS and (is_sparse(X) or X.size <= FEW_VALUES):
+            weights = np.zeros((n, count))
+            weights[self._pooled, self._labels] = self._pooled_shares
+            return stacked(take(X, self.kept), (X.T @ weights).T)
+        starts = np.zeros(n + 1, np.intp)
         starts[self._pooled + 1] = 1
-        shape = self.pieces.n - len(self.kept), X.shape[0]
-        weights = sparse.csc_array((self._pooled_shares, self._labels, np.cumsum(starts)), shape=shape)
-        means = (X.T @ weights.T.toarray()).T if is_sparse(X) and shape[0] <= FEW_MEANS else weights @ X
+        means = sparse.csc_array((self._pooled_shares, self._labels, np.cumsum(starts)), shape=(count, n)) @ X
         return stacked(take(X, self.kept), means)
 
     def gram(self, gram: Gram, place: Array) -> Array:
@@ -75,6 +95,8 @@ class Aggregation:
 
     def expand(self, beta: Array) -> Array:
         """The original's β. A piece at a bound puts each of its members exactly at its own."""
+        if len(self._pooled) == 0 and not self._repeats.exist:
+            return self.copied(beta)
         expanded = self.shared(beta)
         for bound, own in ((self.pieces.low, self.original.low), (self.pieces.high, self.original.high)):
             members = self.members[((beta == bound) & (bound != 0))[self.slots]]
@@ -99,7 +121,7 @@ class Aggregation:
 
     @property
     def _pooled_shares(self) -> Array:
-        return self.shares[len(self.shares) - len(self._pooled) :]
+        return self._pooled_span / self._mean_span[self._labels]
 
 
 def repeated_pieces(pieces: Pieces, which: Array, identities: Array) -> Repeats:
@@ -114,4 +136,4 @@ def split_by(labels: Array, trait: Array, values: int) -> Array:
 
 def renumbered(labels: Array) -> Array:
     """The labels as 0, 1, 2, … with no number left out."""
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels] if len(labels) else labels

@@ -34,7 +34,9 @@ class Conditioned:
             unit = min(unit, largest)
             pieces = pieces.capped(np.where(pieces.span < np.inf, HEADROOM * largest, np.inf))
         self.unit = 4.0 ** np.round(np.log2(unit) / 2) if unit < np.inf else 1.0  # so that its root is exact
-        self.cut_off = np.nan_to_num(original.pieces.span - pieces.span)  # the part of each box that the cap took
+        self.cut_off = np.nan_to_num(original.pieces.span, posinf=0) - np.nan_to_num(
+            pieces.span, posinf=0
+        )  # by the cap
 
         self._centre, self._basis = np.zeros(rows.shape[1]), None
         if original.is_gram:

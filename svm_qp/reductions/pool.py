@@ -117,6 +117,7 @@ def _nearest(pieces: Pieces, space: Space, guess: Point) -> Array:
     distinct_free = int((repeats.first < len(free)).sum())
     near = near[repeats.which < min(max(distinct_free + distinct_free // 32, least) + SPARE, most)]
 
-    missing = np.setdiff1d(np.flatnonzero(np.bincount(pieces.kind)), pieces.kind[near])
-    near = np.array([*near, *(np.where(pieces.kind == kind, distance, np.inf).argmin() for kind in missing)])
+    for kind in set(range(pieces.kind_count)) - set(pieces.kind[near].tolist()):
+        if len(members := np.flatnonzero(pieces.kind == kind)):
+            near = np.append(near, members[distance[members].argmin()])
     return near[distance[near] < np.inf]

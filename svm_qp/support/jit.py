@@ -21,17 +21,13 @@ def compiled(fastmath: set[str]) -> Callable[[Callable[..., Any]], Callable[...,
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            types = _types(arguments)
-            if types in seen:
+            precision = getattr(arguments[0], "dtype", None)  # Each is compiled for separately.
+            if precision in seen:
                 return loop(*arguments)
             result = in_background(partial(loop, *arguments))  # The compiler would swallow a Ctrl-C.
-            seen.add(types)
+            seen.add(precision)
             return result
 
         return call
 
     return decorate
-
-
-def _types(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple([_types(item) if type(item) is tuple else getattr(item, "dtype", None) for item in arguments])

@@ -41,6 +41,8 @@ class Repeats(NamedTuple):
     def _confirmed(cls, earliest: Array, X: Matrix) -> Self:
         everyone = np.arange(len(earliest))
         suspects = np.flatnonzero(earliest != everyone)
+        if len(suspects) == 0:
+            return cls(everyone, everyone)
         different = suspects[(take(X, suspects) != take(X, earliest[suspects])).sum(axis=1) > 0]
         earliest[different] = different
         is_first = earliest == everyone

@@ -97,4 +97,5 @@ def _is_definite(triangle: Array) -> bool:
     matrix = np.zeros((side, side))
     matrix[np.tril_indices(side)] = triangle / np.sqrt(2)
     np.fill_diagonal(matrix, matrix.diagonal() * np.sqrt(2))
-    return bool(np.linalg.eigvalsh(matrix)[0] > 0)
+    used = matrix.any(axis=0) | matrix.any(axis=1)  # Rows of zeros do no harm.
+    return bool((np.linalg.eigvalsh(matrix[used][:, used]) > 0).all())

@@ -144,7 +144,7 @@ class Judge:
         size = max(value if value < math.inf else abs(raw.objective), 1e-12 * raw.alpha.sum(), 1e-300)
 
         w = coefficients if problem.is_linear else np.zeros(terms.w.shape)
-        at = Values(w, textbook.offsets[0], xi, terms.probed(textbook.scores), outcome.extras)
+        at = Values(w, textbook.offsets[0], xi if terms.uses_xi else 0.0, terms.probed(textbook.scores), outcome.extras)
         measured = measure(terms, at, self.stated.w_move(size), outcome.multipliers, size)
         if not (measured.violation <= FEASIBLE and math.isfinite(measured.cost)):
             return _Upper(math.inf, textbook, xi, measured, size)

@@ -61,7 +61,7 @@ def origin_of(terms: Terms) -> Values:
     """The point at which every variable is 0."""
     zeros = {variable: np.zeros(variable.shape) for variable in terms.extra_variables}
     probes = [np.zeros(probe.symbol.shape) for probe in terms.probes]
-    return Values(np.zeros(terms.w.shape), 0.0, np.zeros(terms.xi.shape), probes, zeros)
+    return Values(np.zeros(terms.w.shape), 0.0, np.zeros(terms.xi.shape if terms.uses_xi else ()), probes, zeros)
 
 
 def remote_entries(terms: Terms, w_move: Array) -> dict[str, Array]:

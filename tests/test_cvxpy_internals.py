@@ -1,0 +1,29 @@
+"""What models/cvxpy_internals.py takes for granted. If CVXPY changes, the test that fails says which part broke."""
+
+import cvxpy as cp
+import numpy as np
+from pytest import approx
+
+from svm_qp.models.cvxpy_internals import PlusQuadratic, run_clarabel, store_solution
+
+
+def test_clarabel_can_be_run_on_compiled_data_and_cvxpy_unpacks_its_result():
+    x = cp.Variable(3000)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 2)), [cap := x <= 1, cp.norm2(x[:2]) <= 9, cp.exp(x[0]) <= 9])
+    data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
+    problem.unpack_results(run_clarabel(data, {}, np.inf), chain, inverse)
+    assert problem.value == approx(3000) and cap.dual_value == approx(np.full(3000, 2), rel=1e-4)
+
+
+def test_a_problem_takes_a_solution_that_was_found_elsewhere():
+    x = cp.Variable()
+    problem = cp.Problem(cp.Minimize(x), [floor := x >= 4])
+    store_solution(problem, 4.0, {x: np.float64(4)}, {floor: 1.0})
+    assert (problem.status, problem.value, x.value, floor.dual_value) == ("optimal", 4, 4, 1)
+
+
+def test_a_variables_columns_can_be_found_in_compiled_data():
+    other, v = cp.Variable(4), cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(other - 1) + cp.abs(v[0])), [v[1] <= 1])
+    best, own = PlusQuadratic(problem, v).solve(np.array([[2.0, 1], [1, 2]]), np.array([-8.0, -9]), {}, np.inf)
+    assert best == approx([3, 1], abs=1e-5) and own == approx(3, abs=1e-4)

@@ -1,0 +1,88 @@
+"""Each method alone, with no fallback behind it, on every shape of the general form."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from svm_qp.methods.active_set import active_set
+from svm_qp.methods.coordinate import coordinate_descent
+from svm_qp.methods.interior import interior_guess, interior_point
+from svm_qp.methods.method import accept
+from svm_qp.methods.newton import newton
+from svm_qp.methods.smo import SMO, smo
+from svm_qp.problem.pieces import Point
+from svm_qp.reductions.pool import Pool
+from svm_qp.support.clock import Clock
+from tests.general_form import SHAPES, assessed, example, gap, goal, optimum, space_for
+
+pytestmark = pytest.mark.parametrize("shape", SHAPES)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "kernel"])
+def test_interior_point(shape, kind):
+    pieces, X = example(shape)
+    space = space_for(pieces, X, kind)
+    point = interior_point(Pool.whole(pieces, space).subproblem, Clock())
+    certificate = assessed(pieces, space, point).certificate
+    assert certificate.dual == approx(optimum(shape, kind), rel=1e-6) == certificate.primal
+    assert pieces.violation(pieces.snapped(point), point.residual).max() < 1e-5
+
+
+def test_interior_point_as_a_guess(shape):
+    pieces, X = example(shape)
+    space = space_for(pieces, X, "dense")
+    assert gap(pieces, space, interior_guess(pieces, space, goal(), None, accept).point) < 1e-6
+
+
+@pytest.mark.parametrize("kind", ["dense", "kernel"])
+def test_active_set_from_a_rough_point(shape, kind):
+    pieces, X = example(shape)
+    space = space_for(pieces, X, kind)
+    subproblem = Pool.whole(pieces, space).subproblem
+    best = interior_point(subproblem, Clock())
+    noise = np.random.default_rng(0).normal(size=pieces.n) * abs(best.residual).mean() / 30
+    rough = Point(pieces.snapped(best) * 0.97, best.residual + noise, best.w)
+    point, has_settled = active_set(subproblem, rough)
+    assert gap(pieces, space, rough) > 1e-4 and has_settled and gap(pieces, space, point) < 1e-9
+    assert abs(point.residual[pieces.is_free(point.beta)]).max(initial=0) < 1e-10
+
+
+@pytest.mark.parametrize(("kind", "n"), [("dense", 120), ("kernel", 120), ("kernel", 2500)])
+def test_smo(shape, kind, n):
+    pieces, X = example(shape, n)
+    space = space_for(pieces, X, kind)
+
+    def review(point):
+        found = assessed(pieces, space, point)
+        return None if gap(pieces, space, point) < 1e-6 else point._replace(residual=pieces.target - found.scores)
+
+    point, is_close = smo(pieces, space, goal(), None, review)
+    assert is_close and gap(pieces, space, point) < 1e-6
+
+
+def test_smo_steps_alone_come_close(shape):
+    """Without the finish, which could repair a good deal."""
+    pieces, X = example(shape, 1500)
+    space = space_for(pieces, X, "kernel")
+    method = SMO(pieces, space, goal(), None)
+    assert method._approach(1e-5) and gap(pieces, space, method.point()) < 3e-3
+
+
+def test_coordinate_descent(shape):
+    pieces, X = example(shape)
+    X = X - [0, 0, 0, 5] * np.array(pieces.is_balanced)  # It is meant for sparse rows, which have no offset.
+    space = space_for(pieces, X, "sparse")
+    point, is_close = coordinate_descent(pieces, space, goal(), None, accept)
+    assert is_close and gap(pieces, space, point) < 1e-5
+
+
+@pytest.mark.parametrize(("kind", "n"), [("dense", 600), ("dense", 12_000), ("sparse", 3000)])
+def test_newton(shape, kind, n):
+    """It only has to find the free pieces, so its w is close and its band small."""
+    pieces, X = example(shape, n)
+    space = space_for(pieces, X, kind)
+    point, is_close = newton(pieces, space, goal(), None, accept)
+    best = interior_guess(pieces, space, goal(), None, accept).point
+    assert is_close and pieces.is_free(point.beta).sum() < 70
+    assert np.linalg.norm(point.w - best.w) < 0.2 * np.linalg.norm(best.w)
+    assert np.mean(np.sign(point.residual) == np.sign(best.residual)) > 0.97

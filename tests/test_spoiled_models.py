@@ -1,0 +1,138 @@
+"""A model that is not the textbook's is caught, and one that is, is credited."""
+
+import inspect
+import sys
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import datasets
+
+import svm_qp as sq
+from tests.conftest import clouds
+from tests.hard_cases import HARD_CASES
+
+SPOILS = {
+    "primal, no half": ("primal", "cp.sum_squares(w) / 2 +", "cp.sum_squares(w) +"),
+    "primal, half the cap": ("primal", "penalties @ xi", "penalties @ xi / 2"),
+    "primal, no balance": ("primal", "features @ w + b", "features @ w + 0 * b"),
+    "primal, margin of 2": ("primal", ">= 1 - xi", ">= 2 - xi"),
+    "primal, sign of b": ("primal", "features @ w + b", "features @ w - b"),
+    "dual, no half": ("dual", "squared_norm / 2", "squared_norm"),
+    "dual, half the cap": ("dual", "alpha <= penalties", "alpha <= penalties / 2"),
+    "dual, no balance": ("dual", "y @ alpha == 0", "0 * (y @ alpha) == 0"),
+    "dual, margin of 2": ("dual", "cp.Maximize(cp.sum(alpha)", "cp.Maximize(2 * cp.sum(alpha)"),
+    "dual, sign of b": ("dual", "y @ alpha == 0", "-y @ alpha == 0"),
+}
+
+
+def spoil(name, monkeypatch):
+    """Edit the model's source, as a student might. Gives the form that was spoiled."""
+    form, right, wrong = SPOILS[name]
+    model = sq.Primal if form == "primal" else sq.Dual
+    module = sys.modules[model.__module__]
+    source, namespace = inspect.getsource(module), {}
+    assert source.count(right) == 1
+    exec(source.replace(right, wrong), namespace)
+    monkeypatch.setattr(model, "__init__", namespace[model.__name__].__init__)
+    return form
+
+
+def lopsided(n, kernel):
+    X, y = clouds(n)
+    keep = (y > 0) | (np.arange(n) % 6 == 1)
+    return sq.Problem(X[keep], y[keep], 0.5, kernel)
+
+
+@pytest.mark.parametrize("name", SPOILS)
+@pytest.mark.parametrize("kernel", [sq.Linear(), sq.RBF(0.1)], ids=repr)
+@pytest.mark.parametrize("n", [120, 1200], ids=["small", "pooled"])
+def test_a_spoiled_model_is_caught(name, kernel, n, monkeypatch):
+    problem = lopsided(n, kernel)
+    right = sq.solve_dual(problem, "SMO").objective
+    form, sides = spoil(name, monkeypatch), {}
+    for side, solve in {"primal": sq.solve_primal, "dual": sq.solve_dual}.items():
+        try:
+            sides[side] = solve(problem, "CLARABEL")
+        except sq.NotCertifiedError as error:
+            sides[side] = error.solution
+    spoiled, comparison = sides[form], sq.compare(*sides.values())
+    assert {side.form for side in sides.values()} == {None, "primal", "dual"} - {form}
+    assert not comparison.models_agree and "models agree" not in str(comparison)
+    if spoiled.certificate.holds:
+        assert spoiled.objective == approx(right, rel=2e-6) and spoiled.solver == "active set"
+        assert spoiled.readout.miss > 1e-4 and f"{form} model missed the optimum by" in str(spoiled)
+        assert "active set" in spoiled.route and str(comparison).startswith("The models DISAGREE")
+        assert not comparison.agree
+
+
+@pytest.mark.parametrize("name", ["primal, margin of 2", "dual, no half"])
+def test_auto_goes_past_a_spoiled_model_and_keeps_its_readout(name, monkeypatch):
+    problem = lopsided(1200, sq.Linear())
+    right, form = sq.solve_dual(problem), spoil(name, monkeypatch)
+    for solution in [(sq.solve_primal if form == "primal" else sq.solve_dual)(problem)]:
+        assert solution.objective == approx(right.objective, rel=2e-6) and solution.form is None
+        assert solution.readout.form == form and abs(solution.readout.objective / right.objective - 1) > 1e-3
+
+
+def test_two_models_spoiled_alike_do_not_agree(monkeypatch):
+    spoil("primal, margin of 2", monkeypatch), spoil("dual, margin of 2", monkeypatch)
+    problem = lopsided(120, sq.Linear())
+    comparison = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+    assert not comparison.models_agree and str(comparison).startswith("A side did not come from its model")
+
+
+def test_a_spoiled_model_under_terms_is_not_certified(monkeypatch):
+    spoil("primal, no half", monkeypatch)
+    model = sq.Primal(lopsided(120, sq.Linear()))
+    with pytest.raises(sq.NotCertifiedError):
+        model.subject_to(signs=model.w >= 0).solve()
+
+
+def real(name, kernel):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return lambda: sq.Problem(X, y % 2, kernel=kernel)
+
+
+TRUE_CASES = {name: build for name, (build, _) in HARD_CASES.items()} | {
+    f"{name}, {kernel}": real(name, kernel)
+    for name in ("iris", "wine", "breast_cancer", "digits")
+    for kernel in (sq.Linear(), sq.RBF())
+}
+
+
+@pytest.mark.parametrize("name", TRUE_CASES)
+def test_the_true_models_agree(name):
+    problem = TRUE_CASES[name]()
+    comparison = sq.compare(sq.solve_primal(problem, "CLARABEL"), sq.solve_dual(problem, "CLARABEL"))
+    assert comparison.models_agree and comparison.agree and str(comparison).startswith("The models agree")
+
+
+@pytest.mark.parametrize("C", [2, np.inf])
+@pytest.mark.parametrize("kernel", [sq.Linear(), sq.RBF(0.5)], ids=repr)
+@pytest.mark.parametrize("form", ["primal", "dual", "terms"])
+def test_a_small_model_is_solved_as_it_stands(form, kernel, C, monkeypatch):
+    problem = sq.Problem(*clouds(40, shift=0.6 if C == 2 else 2), C, kernel, np.arange(40) % 3)
+    model = sq.Dual(problem) if form == "dual" else sq.Primal(problem)
+    model = model.subject_to(low=model.b <= -0.5) if form == "terms" else model
+    compiled, compile_for = [], cp.Problem.get_problem_data
+    monkeypatch.setattr(
+        cp.Problem, "get_problem_data", lambda p, *a, **k: compiled.append(p) or compile_for(p, *a, **k)
+    )
+    solution = model.solve()
+    assert (
+        compiled[0] is model.cvxpy
+        and solution.form == model.form
+        and "," not in solution.route.replace(", refined", "")
+    )
+    assert solution.readout.objective == approx(solution.objective, rel=1e-7)
+
+
+@pytest.mark.parametrize("name", ["cvxpy", "constraints", "problem", "b", "scores", "objective", "w"])
+def test_a_model_cannot_be_changed(name):
+    for model in (sq.Primal(sq.Problem(*clouds())), sq.Dual(sq.Problem(*clouds()))):
+        with pytest.raises(AttributeError, match="subject_to"):
+            setattr(model, name, None)
+        with pytest.raises(TypeError):
+            model.constraints["mine"] = None
