@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
 
 import svm_qp as sq
 from svm_qp.certificate import assess
 from svm_qp.certificate.offsets import best_offsets
+from svm_qp.certificate.products import split_product
 from svm_qp.methods.interior import interior_point
 from svm_qp.reductions.pool import Pool
 from svm_qp.support.clock import Clock
@@ -119,3 +121,15 @@ def test_the_best_offsets_cost_least(shape, n):
 
     low, high = best_offsets(pieces, kinks)
     assert cost(low) == pytest.approx(cost(high), rel=1e-12) and cost(low - 1e-3) > cost(low) < cost(high + 1e-3)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_split_product_is_within_its_error_of_the_exact_one(store):
+    random, exact = np.random.default_rng(0), np.frompyfunc(Fraction, 1, 1)
+    X, beta = random.normal(size=(500, 3)) * [1e-5, 1, 1e9], random.normal(size=500)
+    beta -= np.linalg.qr(X)[0] @ (beta @ np.linalg.qr(X)[0])
+    parts = [(rows, store(X[rows])) for rows in np.array_split(np.arange(500), 3)]
+    (value, error), size = split_product(parts, beta, abs(X).max(axis=0))
+    assert (abs(exact(value) - exact(beta) @ exact(X)) <= error + 2.0**-53 * abs(value)).all() and (
+        error < 1e-18 * size
+    ).all()

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from pytest import approx
 
-from svm_qp.models.cvxpy_internals import PlusQuadratic, run_clarabel, store_solution
+from svm_qp.models.cvxpy_internals import PlusQuadratic, lower_bound, run_clarabel, store_solution
 
 
 def test_clarabel_can_be_run_on_compiled_data_and_cvxpy_unpacks_its_result():
@@ -27,3 +27,11 @@ def test_a_variables_columns_can_be_found_in_compiled_data():
     problem = cp.Problem(cp.Minimize(cp.sum_squares(other - 1) + cp.abs(v[0])), [v[1] <= 1])
     best, own = PlusQuadratic(problem, v).solve(np.array([[2.0, 1], [1, 2]]), np.array([-8.0, -9]), {}, np.inf)
     assert best == approx([3, 1], abs=1e-5) and own == approx(3, abs=1e-4)
+
+
+def test_clarabels_multipliers_give_a_lower_bound():
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x) + 5), [x >= [1, -3]])
+    rough = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-2)
+    assert 5.9 < lower_bound(problem, rough, np.inf) < 6 < problem.value
+    assert lower_bound(cp.Problem(cp.Minimize(x[0]), [x >= 1, x <= 0]), {}, np.inf) == -np.inf

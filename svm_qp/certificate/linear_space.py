@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from svm_qp.certificate.products import split_product
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.gram import Arithmetic
@@ -65,11 +66,8 @@ class LinearSpace(Space):
     def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
         terms = int(np.count_nonzero(beta)) + 1
         if known.is_extended:
-            parts = [
-                (rows.T @ beta[part], abs(rows).T @ abs(beta[part])) for part, rows in self._extended(beta.nonzero()[0])
-            ]
-            w, size = (np.sum(parts, axis=0) if parts else np.zeros((2, len(self.origin)))).astype(np.float64)
-            error = EXTENDED_UNIT * self._roundings(terms, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
+            (w, error), size = split_product(self._extended(beta.nonzero()[0]), beta, self.column_size)
+            error += EXTENDED_UNIT * self._roundings(0, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
         else:
             w = self.coefficients(beta)
             error = abs(beta).sum() * (UNIT * self._roundings(terms, self.column_size) + drift * self.column_size)

@@ -35,7 +35,7 @@ class RBF(GammaKernel):
         reach = -4 * float(right_terms.min(initial=0))  # no exponent among the rows of Z is larger
 
         # ‖x‖² + ‖z‖² − 2x·z is one matrix product, but it cancels when the rows are many widths apart.
-        if not reach < 4000 or arithmetic == EXTENDED:
+        if not reach < 4000 or arithmetic is EXTENDED:
             return _from_differences(X, Z, gamma, 2, reach, arithmetic, flat=reach < FLAT)
 
         left_terms = right_terms if X is Z else -gamma * squared_norms(left)

@@ -3,6 +3,7 @@
 CVXPY compiles a problem for Clarabel into the data of:  minimize ½xᵀPx + c·x,  with b − Ax in a cone.
 """
 
+import warnings
 from collections.abc import Mapping
 from threading import Event
 from typing import Any
@@ -46,6 +47,21 @@ def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float, 
         return in_background(solve_until_abandoned, seconds + GRACE_SECONDS)
     finally:
         abandoned.set()
+
+
+def lower_bound(problem: Any, options: dict[str, Any], seconds: float) -> float:
+    """Minimize, and give the dual's value with allowance for what Clarabel left of stationarity. Its tolerances are
+    relative to the largest coefficient, so its own value can lie well above the minimum."""
+    data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts=options)
+    result = run_clarabel(data, options, seconds)
+    if not str(result.status).endswith("Solved"):
+        return -np.inf
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it may be inaccurate
+        problem.unpack_results(result, chain, inverse)
+    x, z, A = np.array(result.x), np.array(result.z), data["A"]
+    gradient = data["c"] + A.T @ z + (data["P"] @ x if "P" in data else 0)
+    complementarity = z[z != 0] @ (data["b"] - A @ x)[z != 0]
+    return float(problem.solution.opt_val - complementarity - 2 * abs(gradient) @ abs(x))
 
 
 def store_solution(problem: Any, value: float, variables: Mapping[Any, Any], multipliers: Mapping[Any, Any]) -> None:

@@ -6,6 +6,7 @@ It is linear in b and ξ, where rounding in α would tilt it to −∞, so they 
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -15,6 +16,7 @@ from svm_qp.certificate import Space
 from svm_qp.certificate.space import UNIT
 from svm_qp.kernels.factor import Factor
 from svm_qp.models import solvers
+from svm_qp.models.cvxpy_internals import lower_bound
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import multiplier
 from svm_qp.problem import Problem
@@ -61,13 +63,20 @@ def lagrangian_bound(stated: TermsOnFeatures, problem: Problem, near: Near, tol:
         box += [xi >= (-reach * has_slack if problem.is_hard else 0), xi <= (near.xi + reach) * has_slack]
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *links, *box])
+    best = Bound(-math.inf, beta)
     for accuracy in sorted({min(max(tol / 20, FINEST), USUAL), USUAL, COARSEST}):
         settings = {"tol_gap_abs": accuracy, "tol_gap_rel": accuracy, "tol_feas": accuracy}
-        if solvers.run(small, "CLARABEL", clock.seconds_left, settings) and small.status == cp.OPTIMAL:
-            for probe, link in zip(terms.probes, links, strict=False):
-                beta = beta + scale * (multiplier(link) @ probe.matrix)
-            return Bound(float(alpha.sum() + scale * (small.value - SAFETY * accuracy * (1 + abs(small.value)))), beta)
-    return Bound(-math.inf, beta)
+        with suppress(TimeoutError):
+            least = lower_bound(small, settings | solvers.PATIENT, clock.seconds_left)
+            value = float(alpha.sum() + scale * (least - SAFETY * accuracy * (1 + abs(least))))
+            if value > best.value:
+                pulls = (
+                    scale * (multiplier(link) @ probe.matrix) for probe, link in zip(terms.probes, links, strict=False)
+                )
+                best = Bound(value, sum(pulls, beta))
+            if least > -math.inf and small.status == cp.OPTIMAL:
+                break
+    return best
 
 
 def for_the_true_kernel(bound: Bound, factor: Factor, space: Space) -> float:
