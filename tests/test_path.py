@@ -38,3 +38,9 @@ def test_the_hard_margin_is_the_limit():
 def test_bad_values_of_C(Cs):
     with pytest.raises(sq.InvalidProblemError):
         sq.path(sq.Problem(*clouds()), Cs)
+
+
+def test_a_warm_start_with_more_free_rows_than_a_block_holds():
+    X, y = clouds(8400, 10)
+    solutions = sq.path(sq.Problem(X, y, kernel=sq.RBF(2.0)), [10, 100])
+    assert len(solutions[0].free) > 8192 and solutions[1].objective == approx(solutions[0].objective, rel=2e-6)

@@ -7,6 +7,7 @@ import svm_qp as sq
 from svm_qp.solving.plan import MODEL_BUDGET, Request, Shape, plan
 from svm_qp.solving.steps import (
     CancelOpposites,
+    FinishGuess,
     MakeGuess,
     RequireLowRank,
     RequireNoContradiction,
@@ -50,7 +51,7 @@ TALL_GUESSES = [MakeGuess("Newton"), MakeGuess("interior point")]
             [
                 MakeGuess("coordinate descent"),
                 SolvePoolByModel("CLARABEL", "primal", MODEL_BUDGET),
-                RunToTheEnd("coordinate descent", after_its_guess=True),
+                FinishGuess("coordinate descent"),
                 *FALLBACKS,
             ],
         ),

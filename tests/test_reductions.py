@@ -115,3 +115,8 @@ def test_cancelling_opposite_pieces():
     assert cancelled.pieces.span[[0, 1, -2, -1]].max() < 1e8 and (cancelled.pieces.span[2:-2] == 1e12).all()
     found = assess(both, space, cancelled.expand(point.beta), point.beta, None, 1e-6).certificate
     assert found.holds and found.dual > 3.9e12
+
+
+def test_the_two_sides_of_a_tube_do_not_cancel():
+    pieces, X = example("regression")
+    assert not Cancelled(pieces.scaled(1e12), space_for(pieces, X, "kernel")).taken_out.any()

@@ -86,7 +86,10 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
             if is_predictor:
                 length = min(longest, 1)
                 reached = (distances + length * distance_move) * (multipliers + length * multiplier_move)
-                aim = (reached.sum() / products.sum()) ** 2 * products.mean() - length * distance_move * multiplier_move
+                # The further the predictor got, the lower the next τ. A square in place of the textbook's cube, and a
+                # second-order term that is damped by the predictor's length, are steadier from so remote a start.
+                centring = (reached.sum() / products.sum()) ** 2
+                aim = centring * products.mean() - length * distance_move * multiplier_move
         if not np.isfinite(multiplier_move).all():
             break
 

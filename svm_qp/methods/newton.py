@@ -28,9 +28,13 @@ STUCK_SHARE, STUCK_WIDTH = 0.8, 3e-3  # or keeps this share of them though it is
 # nearly free, but they still cost digits.
 LONGEST_BOX = 1e5
 # Box length times squared row length. Past this, every kink is a wall, so the boxes are lengthened in steps.
-EASY_BOX, WORTH_STEPS = 100, 0.2
+EASY_BOX, WORTH_STEPS, BOX_STRIDE = 100, 0.2, 10
 SAMPLE, SAMPLE_PER_COLUMN, SAMPLE_GROWTH = 500, 40, 4  # A wide band is noisy anyway, so a sample serves,
 NARROWEST_ON_SAMPLE = 0.25  # down to this width.
+# For one width, a piece is kept apart if its residual is within these multiples of the last width or of this one.
+# Some hundreds are always kept, and a few for each column, since so small a problem gains nothing by pooling.
+NEAR_PREVIOUS, NEAR_WIDTH, NEAR_LEAST = 0.75, 1.5, 300
+LASTING_RADIUS, LASTING_LEAST = 4, 500  # the same, for a pooling that lasts through all narrower widths
 STRAYS = 1 / 200  # of the near pieces. If more far ones than this come near, their pooling is redone.
 
 
@@ -86,11 +90,13 @@ class _Newton:
 
         self._settle(easier, residual_at(easier, self.at.v), width, previous)
         while share < 1 and self._may_go_on:
-            share, settled = min(1, share * max(10, share**-0.25)), self.at  # A long way takes longer strides.
+            last_good = self.at
+            stride = max(BOX_STRIDE, share**-0.25)  # A long way is covered in longer strides.
+            share = min(1, share * stride)
             harder = Subproblem(pieces.scaled(share), X)
             self._settle(harder, residual_at(harder, self.at.v), width, width)
             if self.has_stalled:  # Shorter boxes still find most of the near pieces.
-                self.at, self.has_stalled = settled, False
+                self.at, self.has_stalled = last_good, False
                 break
             easier = harder
         return easier, width / NARROWING, width
@@ -99,9 +105,10 @@ class _Newton:
         """Narrow the band until it holds few pieces, or stops losing any. Gives the last width."""
         residual, count = residual_at(subproblem, self.at.v), subproblem.pieces.n
         while not self.has_stalled:
-            settled, residual = self.at, self._settle(subproblem, residual, width, previous)
-            if self.has_stalled and previous > width and settled.v.any():  # The last band will do as a guess.
-                self.at, self.has_stalled = settled, False
+            last_good = self.at
+            residual = self._settle(subproblem, residual, width, previous)
+            if self.has_stalled and previous > width and last_good.v.any():  # The last band will do as a guess.
+                self.at, self.has_stalled = last_good, False
                 return previous
             count, before = int(np.count_nonzero(abs(residual) < width / 2)), count
             is_stuck = count > STUCK_SHARE * before and width < STUCK_WIDTH * np.std(
@@ -109,7 +116,7 @@ class _Newton:
             )
             if count <= self.columns + SPARE or is_stuck or width < NARROWEST or self.clock.expired:
                 break
-            is_near = _nearest(residual, radius=4 * width, least=500 + 4 * self.columns)
+            is_near = _nearest(residual, radius=LASTING_RADIUS * width, least=LASTING_LEAST + 4 * self.columns)
             if 4 * np.count_nonzero(is_near) < len(is_near):  # The rest stay pooled through all narrower bands.
                 subproblem = _pooled(subproblem, is_near, residual)
                 residual = residual_at(subproblem, self.at.v)
@@ -118,7 +125,7 @@ class _Newton:
 
     def _settle(self, subproblem: Subproblem, residual: Array, width: float, previous: float) -> Array:
         """Minimize at one width on the near pieces, taking in any far ones that come near. Gives the residuals."""
-        is_near = _nearest(residual, radius=max(0.75 * previous, 1.5 * width), least=300 + 3 * self.columns)
+        is_near = _nearest(residual, max(NEAR_PREVIOUS * previous, NEAR_WIDTH * width), NEAR_LEAST + 3 * self.columns)
         while 2 * np.count_nonzero(is_near) < len(is_near) and self._may_go_on:
             self._minimize(_pooled(subproblem, is_near, residual), width, previous)
             after = residual_at(subproblem, self.at.v)

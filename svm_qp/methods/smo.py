@@ -65,6 +65,8 @@ class SMO(BlockDual):
             return False
         is_quick = self.step_work < costs.factorization_cost(self.free)  # Tightening takes about as long again.
         if self.free > NEVER_FACTORED or (self.free > ALWAYS_FACTORED and is_quick and number == 0):
+            if len(self.block) == 0:  # A warm start was near enough to need no step.
+                self.load(self._worst())
             self.recompute(self.block)
             self.optimize(self.goal.tol / 2 / 4**number, TIGHT_STEPS, lift=self.goal.tol / 4)
         else:
@@ -86,13 +88,16 @@ class SMO(BlockDual):
 
     def _may_go_on(self) -> bool:
         """SMO has stalled once it has taken as long as the method that would take over."""
-        if self.goal.bar.is_due:
-            gap = estimated_gap(self.pieces, self.beta, self.residual())
-            self.goal.bar.show("SMO", gap / abs(gap + self.beta @ (self.pieces.target + self.gradient) / 2))
+        self._show_progress()
         allowed = costs.interior_point_cost(self.n, self.free, int(np.count_nonzero(self.beta)))
         if self.has_w and 2 * (columns := self.space.rows.shape[1]) <= self.n:
             allowed = min(allowed, costs.newton_cost(self.n, columns))
         return self.work < allowed and self.violation < np.inf and not self.clock.expired
+
+    def _show_progress(self) -> None:
+        if self.goal.bar.is_due:
+            gap = estimated_gap(self.pieces, self.beta, self.residual())
+            self.goal.bar.show("SMO", gap / abs(gap + self.beta @ (self.pieces.target + self.gradient) / 2))
 
     def _pass_through(self, block: Array, tolerance: float) -> None:
         beta, gradient = self.beta.copy(), self.gradient.copy()
@@ -105,7 +110,7 @@ class SMO(BlockDual):
         the worst violators lie close together and are all mended by a few."""
         unseen = np.argsort(np.arange(self.n) * GOLDEN_RATIO % 1)
         while len(unseen) and not self.clock.expired:
-            self._may_go_on()
+            self._show_progress()
             batch = (self.slack[unseen] < SWEEP_TOLERANCE).nonzero()[0][: self.batch]
             if len(batch) < self.batch // 4:
                 return

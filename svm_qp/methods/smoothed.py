@@ -74,10 +74,8 @@ def minimize(
         has_settled = few_changed and (length > NEARLY_FULL_STEP or abs(rise).max() < TINY_MOVE * width)
         was_prediction = step == 0 and first_band != width
         if has_settled or (length == 0 and not was_prediction) or clock.expired:
-            break
-    else:
-        return Iterate(v, penalty), False
-    return Iterate(v, penalty), True
+            return Iterate(v, penalty), True
+    return Iterate(v, penalty), False
 
 
 def _newton_step(hessian: Array, gradient: Array, v: Array) -> Array:
@@ -98,7 +96,7 @@ def _hessian(subproblem: Subproblem, band: Array, stiffness: Array) -> Array:
             hessian[d + group, :d] = hessian[:d, d + group] = moments[d]
             # An offset with no piece in the band has no curvature, and is given that of all its pieces.
             hessian[d + group, d + group] = stiffness[rows].sum() or stiffness[pieces.members(group)].sum()
-    hessian.flat[: d * len(hessian) : len(hessian) + 1] += 1
+    hessian[np.diag_indices(d)] += 1  # from ½‖w‖²
     return hessian
 
 

@@ -29,13 +29,13 @@ def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
     """Draw the primal's multipliers α against the dual's variables α. Where they agree, rows lie on the diagonal."""
     _require_comparison(report)
     ax, problem = one_axes(ax, (5.3, 4.8)), report.primal.problem
-    primal, dual = report.primal.alpha, report.dual.alpha
+    primal, dual = _own_alpha(report.primal), _own_alpha(report.dual)
     top = max(primal.max(), dual.max())
     (diagonal,) = ax.plot([0, top], [0, top], color=PALE, linewidth=4, zorder=1)
 
     # Rows that differ are a kind of their own, so that sampling cannot hide them.
-    differs, is_free = abs(primal - dual) > 1e-3 * top, (dual > 0) & (report.dual.mu > 0)
-    drawn = sample(problem.y * (1 + (dual > 0) + is_free + 3 * differs))
+    differs, is_free = abs(primal - dual) > 1e-3 * top, (report.dual.alpha > 0) & (report.dual.mu > 0)
+    drawn = sample(problem.y * (1 + (report.dual.alpha > 0) + is_free + 3 * differs))
     for sign, style in CLASS_STYLES.items():
         chosen = drawn.rows[problem.y[drawn.rows] == sign]
         ax.plot(dual[chosen], primal[chosen], linestyle="none", fillstyle="none", **style)
@@ -79,6 +79,11 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
     ax.grid(axis="x", color=PALE, linewidth=0.5)
     legend_below(ax, entries)
     return ax
+
+
+def _own_alpha(side: Solution) -> Array:
+    """Where a model missed, its own α. The certified one would hide that."""
+    return side.readout.alpha if side.readout and side.form is None else side.alpha
 
 
 def _checks(report: object) -> tuple[list[Check], str]:

@@ -8,7 +8,8 @@ A problem is a list of pieces. Piece j has a row φⱼ, a target tⱼ, a box aro
 At the optimum w = Σ βⱼφⱼ, and βⱼ is high where rⱼ > 0 and low where rⱼ < 0. A piece between its bounds is
 free, and has rⱼ = 0. An infinite bound makes the loss a constraint. A piece in no group has no offset b_g.
 
-The methods' tolerances take a residual of 1 to be large, so targets are stated in such units.
+The methods' tolerances take a residual of 1 to be large, so targets are stated in such units. Within a group, boxes
+that reach to both sides of 0 must be multiples of one another, so that a sum of them is one too.
 """
 
 from dataclasses import dataclass, replace

@@ -25,7 +25,11 @@ class Cancelled:
         up, down = (np.bincount(row, span * (original.side == side))[row] for side in (1, -1))
         own, shared = np.where(original.side > 0, up, down), np.minimum(up, down)
         enough = ENOUGH / (space.lengths().max() ** 2 or 1)
-        cancels = (shared > enough) & (original.side != 0) & (span > 0)
+        # There is such a stretch of scores only if every upward piece's target lies above every downward one's.
+        lowest_up, highest_down = np.full(row.max() + 1, np.inf), np.full(row.max() + 1, -np.inf)
+        np.minimum.at(lowest_up, row[original.side > 0], original.target[original.side > 0])
+        np.maximum.at(highest_down, row[original.side < 0], original.target[original.side < 0])
+        cancels = (shared > enough) & (original.side != 0) & (span > 0) & (lowest_up > highest_down)[row]
         stays = np.divide(own - shared + enough, own, out=np.ones(original.n), where=cancels)
         self.pieces = replace(original, low=original.low * stays, high=original.high * stays)
         self.taken_out = original.side * span * (1 - stays)

@@ -45,7 +45,8 @@ class Pool(Aggregation):
         """The free pieces of a guess and their nearest neighbours, with the rest pooled."""
         labels, used = np.full(original.n, DROPPED), np.flatnonzero((guess.beta != 0) & (original.span < np.inf))
         fill = np.clip((guess.beta[used] - original.low[used]) / original.span[used], 0, 1)
-        level = np.ceil(FILL_LEVELS * fill).astype(np.intp) + (fill == 1)
+        # Level 0 is the low bound, the last level is the high bound, and the free pieces share those between.
+        level = np.where(fill == 1, FILL_LEVELS + 1, np.ceil(FILL_LEVELS * fill)).astype(np.intp)
         labels[used] = split_by(original.kind[used], level, FILL_LEVELS + 2)
         labels[_nearest(original, space, guess)] = KEPT
         return cls(original, space, labels)
@@ -67,7 +68,10 @@ class Pool(Aggregation):
         return residual + self.original.by_piece(moves)
 
     def split(self, point: Point, slack: float) -> Self | None:
-        """A finer pool that separates the pieces which break their KKT condition, or None if there are none."""
+        """A finer pool that separates the pieces which break their KKT condition.
+
+        None if there are none, or if this pool is already as large as a pool may be.
+        """
         pieces, distance, is_kept = self.original, abs(point.residual), self.labels == KEPT
         is_wrong = (pieces.violation(point.beta, point.residual) > slack) & ~is_kept
         if not is_wrong.any() or len(self.kept) > MOST_KEPT:
@@ -83,9 +87,13 @@ class Pool(Aggregation):
         for order in (distance[wrong], -distance[wrong]):
             is_kept[wrong[smallest(order, newcomers // 2)]] = True
 
+        is_kept[_with_each_kind(pieces, np.flatnonzero(is_kept), np.where(pieces.span > 0, distance, np.inf))] = True
+
         labels = np.where(is_kept, KEPT, DROPPED)
         pooled = np.flatnonzero((is_wrong | (point.beta != 0)) & ~is_kept & (pieces.span < np.inf))
-        by_kind = split_by(self.labels[pooled] - KEPT, pieces.kind[pooled], pieces.kind_count)
+        # No two earlier means are joined. The pieces that were kept or dropped count as two more.
+        earlier = self.labels[pooled] - min(KEPT, DROPPED)
+        by_kind = split_by(earlier, pieces.kind[pooled], pieces.kind_count)
         labels[pooled] = renumbered(split_by(by_kind, point.residual[pooled] > 0, 2))
         return type(self)(pieces, self.space, labels)
 
@@ -115,8 +123,13 @@ def _nearest(pieces: Pieces, space: Space, guess: Point) -> Array:
     near = near[np.argsort(distance[near])]
     repeats = repeated_pieces(pieces, near, space.identities(near))
     distinct_free = int((repeats.first < len(free)).sum())
-    near = near[repeats.which < min(max(distinct_free + distinct_free // 32, least) + SPARE, most)]
+    wanted = min(max(distinct_free + distinct_free // 32, least) + SPARE, most)
+    near = near[repeats.which < wanted]  # `which` numbers the distinct pieces as they first appear: nearest first.
+    return _with_each_kind(pieces, near, distance)
 
+
+def _with_each_kind(pieces: Pieces, near: Array, distance: Array) -> Array:
+    """These pieces and the nearest of each kind that they lack, since every offset needs pieces to fix it."""
     for kind in set(range(pieces.kind_count)) - set(pieces.kind[near].tolist()):
         if len(members := np.flatnonzero(pieces.kind == kind)):
             near = np.append(near, members[distance[members].argmin()])

@@ -88,5 +88,5 @@ def _scaled(point: Point | None, before: Problem, after: State) -> Point | None:
         return point
     if ratio > WARM_RATIO:
         return None
-    beta = np.where(is_capped, pieces.low + pieces.high, ratio * point.beta)
+    beta = np.where(is_capped, np.where(point.beta > 0, pieces.high, pieces.low), ratio * point.beta)
     return Point(beta, pieces.target - ratio * (pieces.target - point.residual), point.w)

@@ -11,6 +11,7 @@ from svm_qp.solving.steps import (
     NEWTON,
     SMO,
     CancelOpposites,
+    FinishGuess,
     MakeGuess,
     RequireLowRank,
     RequireNoContradiction,
@@ -65,7 +66,7 @@ def plan(shape: Shape, request: Request) -> list[Step]:
             return [*steps, SolvePoolByModel(solver, request.form)]
         is_optional = has_w and not is_small
         steps.append(SolvePoolByModel(solver, request.form, MODEL_BUDGET if is_optional else math.inf))
-        steps += [RunToTheEnd(method, after_its_guess=True) for method in finishers if is_optional]
+        steps += [FinishGuess(method) for method in finishers if is_optional]
     return [*steps, SolvePoolByInteriorPoint(), CancelOpposites()]
 
 

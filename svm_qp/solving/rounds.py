@@ -13,7 +13,7 @@ from svm_qp.solving.model_answer import ModelAnswer
 from svm_qp.solving.separability import require_separable
 from svm_qp.solving.state import State
 
-MOST_ROUNDS = 60
+MOST_ROUNDS = 60  # A split may also pool pieces again, so nothing else would end a cycle.
 TIDYING_ROUNDS = 2  # Once certified, more rounds only tidy pieces that barely disagree.
 REFINED_RESIDUAL = 1e-9  # After refinement, a KKT condition that fails by less than this is left alone.
 
@@ -58,11 +58,12 @@ def offer_refined(
 ) -> Iterator[PoolOptimum]:
     """Offer versions of a pool's raw solution until one certifies."""
     state.route.add("refined")
-    for point, solves_the_pool in _versions(pool.subproblem, raw, state.goal.tol):
-        exact = state.incumbent.offer(point._replace(beta=pool.expand(point.beta)), solver, answer)
-        if solves_the_pool and np.isfinite(exact.residual).all():
+    for on_pool, solves_the_pool in _versions(pool.subproblem, raw, state.goal.tol):
+        on_all = state.incumbent.offer(on_pool._replace(beta=pool.expand(on_pool.beta)), solver, answer)
+        if solves_the_pool and np.isfinite(on_all.residual).all():
+            residual = pool.at_own_offsets(on_all.residual, on_pool.residual)
             accuracy = FREE_RESIDUAL if state.incumbent.is_certified else REFINED_RESIDUAL
-            yield PoolOptimum(exact._replace(residual=pool.at_own_offsets(exact.residual, point.residual)), accuracy)
+            yield PoolOptimum(on_all._replace(residual=residual), accuracy)
         if state.is_over:
             return
 

@@ -61,20 +61,24 @@ class MakeGuess:
 
 @dataclass(frozen=True)
 class RunToTheEnd:
-    """Let a dual method go on until its point certifies, or it stalls."""
+    """Let a dual method go on until its point certifies or it stalls, unless a method before it got close."""
 
     method: str
-    after_its_guess: bool = False  # Only carry on from a guess of the same method, for which no model was solved.
 
     def run(self, state: State) -> None:
-        def review(point: Point) -> Point | None:
-            exact = state.incumbent.offer(point, self.method)
-            return None if state.is_over else exact
+        if not state.is_close:
+            _run_to_the_end(state, self.method)
 
-        is_its_turn = state.is_close and state.guessed_by == self.method if self.after_its_guess else not state.is_close
-        if is_its_turn:
-            state.route.add(self.method, "on the dual")
-            _run_method(state, self.method, review)
+
+@dataclass(frozen=True)
+class FinishGuess:
+    """If this dual method made the guess, and no model has finished it, let the method do that."""
+
+    method: str
+
+    def run(self, state: State) -> None:
+        if state.is_close and state.guessed_by == self.method:
+            _run_to_the_end(state, self.method)
 
 
 @dataclass(frozen=True)
@@ -89,12 +93,13 @@ class SolveOwnModel:
         state.route.add(f"your own model on {self.solver}" if raw is None else f"your own {raw.form} model")
         if raw is not None:
             state.answer = answer = ModelAnswer.from_whole(current_pool(state), raw)
-            list(offer_refined(state, answer.pool, answer.point, self.solver, answer))
+            for _ in offer_refined(state, answer.pool, answer.point, self.solver, answer):
+                pass  # This pool has every row, so there is nothing to split.
 
 
 @dataclass(frozen=True)
 class SolvePoolByModel:
-    """State each pool as a CVXPY model in good units, unless Clarabel would cost more than the budget."""
+    """State each pool as a CVXPY model in good units, unless the first would cost Clarabel more than the budget."""
 
     solver: str
     form: str
@@ -159,6 +164,15 @@ def require_room_for_model(subproblem: Subproblem) -> None:
 def _model_cost(subproblem: Subproblem) -> float:
     rows = subproblem.rows
     return costs.clarabel_cost(rows.size, min(rows.shape), is_sparse(rows))
+
+
+def _run_to_the_end(state: State, method: str) -> None:
+    def review(point: Point) -> Point | None:
+        exact = state.incumbent.offer(point, method)
+        return None if state.is_over else exact
+
+    state.route.add(method, "on the dual")
+    _run_method(state, method, review)
 
 
 def _run_method(state: State, name: str, review: Review) -> None:
