@@ -174,3 +174,17 @@ def test_a_failed_solve_claims_no_textbook_bounds(monkeypatch):
     with pytest.raises(sq.NotCertifiedError) as caught:
         model.subject_to(far=model.b >= 100).solve()
     assert caught.value.solution.certificate.gap == np.inf and list(caught.value.solution.terms) == ["far"]
+
+
+def test_terms_built_from_the_models_own_expressions():
+    model = sq.Primal(sq.Problem(*clouds(), kernel=sq.RBF(0.5)))
+    own = model.subject_to(mine=model.constraints["margin"].expr[0] <= -0.5).solve()
+    assert own.objective == approx(model.subject_to(mine=model.scores[0] >= 1.5 - model.xi[0]).solve().objective)
+    with pytest.raises(sq.InvalidProblemError, match="cannot use the model's w"):
+        model.subject_to(mine=model.cvxpy.objective.expr <= 100).solve()
+
+
+def test_xi_of_weightless_rows_under_a_hard_margin():
+    model = sq.Primal(sq.Problem(*clouds(shift=2), np.inf, sample_weight=np.arange(60) % 3))
+    constrained = model.subject_to(mine=cp.sum(model.xi) <= -200)
+    assert constrained.solve().objective == approx(constrained.cvxpy.solve("CLARABEL"), rel=1e-6)

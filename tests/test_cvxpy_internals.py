@@ -4,7 +4,16 @@ import cvxpy as cp
 import numpy as np
 from pytest import approx
 
-from svm_qp.models.cvxpy_internals import PlusQuadratic, lower_bound, run_clarabel, store_solution
+from svm_qp.models.cvxpy_internals import (
+    PlusQuadratic,
+    contains,
+    infeasibility_evidence,
+    lower_bound,
+    run_clarabel,
+    set_unchecked,
+    store_solution,
+    swapped,
+)
 
 
 def test_clarabel_can_be_run_on_compiled_data_and_cvxpy_unpacks_its_result():
@@ -35,3 +44,18 @@ def test_clarabels_multipliers_give_a_lower_bound():
     rough = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-2)
     assert 5.9 < lower_bound(problem, rough, np.inf) < 6 < problem.value
     assert lower_bound(cp.Problem(cp.Minimize(x[0]), [x >= 1, x <= 0]), {}, np.inf) == -np.inf
+
+
+def test_compiled_constraints_are_b_minus_ax_in_cones_with_the_equations_first():
+    x = cp.Variable()
+    A, b, cones, z = infeasibility_evidence(cp.Problem(cp.Minimize(0), [x <= 1, x == 3]), np.inf)
+    assert (cones.zero, cones.nonneg, cones.soc) == (1, 1, []) and b / A.toarray().ravel() == approx([3, 1])
+    assert A.T @ z == approx([0], abs=1e-6) and b @ z < 0
+
+
+def test_an_expression_can_be_rebuilt_on_other_nodes_and_indexing_keeps_a_sum_whole():
+    x, other = cp.Variable(2), cp.Variable(2, nonneg=True)
+    total = x + 1
+    term = cp.norm1(total[:] + 2) <= 9
+    set_unchecked(other, np.array([-1e-3, 5]))
+    assert contains(term, total) and swapped(term, {id(total): other}).expr.value == approx(-1e-3)

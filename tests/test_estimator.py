@@ -149,3 +149,8 @@ def test_a_dask_cluster_gives_the_serial_results_on_one_thread_each():
         threads = joblib.Parallel(-1)(joblib.delayed(threads_in_a_solve)() for _ in range(4))
     assert any(solved_there.values()) and threads == [1] * 4
     assert spread.dual_coef_ == approx(serial.dual_coef_, abs=1e-9) and np.array_equal(scores, serial_scores)
+
+
+def test_labels_of_mixed_types_are_refused():
+    with pytest.raises(sq.InvalidProblemError, match="one type"):
+        sq.SVC().fit([[0], [1], [2], [3]], np.array(["a", "a", 1, 1], object))

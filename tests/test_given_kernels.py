@@ -120,3 +120,20 @@ def test_any_polynomial_in_the_inner_product_is_written_out(kernel):
     solution = sq.solve_dual(sq.Problem(X, y, 1e12, kernel))
     assert solution.monomial_w is not None and is_truly_certified(solution)
     assert solution.decision_function(X) * y == approx(solution.margins, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_terms_on_a_centred_float32_matrix(seed):
+    """A term on b, or on a row with no weight, needs the matrix to be semidefinite in more directions."""
+    X, y = clouds(30, 50, seed)
+    X, weights = X - X.mean(axis=0), np.arange(30) % 7 != 3
+    exact = sq.Primal(sq.Problem(X, y, sample_weight=weights))
+    rounded = sq.Primal(sq.Problem((X @ X.T).astype("f4"), y, 1, sq.Precomputed(), weights))
+    for term in (lambda model: model.b == 0.5, lambda model: model.scores[3] >= 3):
+        ours, expected = (model.subject_to(mine=term(model)).solve().objective for model in (rounded, exact))
+        assert ours == approx(expected, rel=1e-4)
+
+
+def test_terms_on_a_distance_that_the_user_vouches_for():
+    model = sq.Primal(sq.Problem(*clouds(), kernel=sq.Custom(lambda A, B: -cdist(A, B), assume_valid=True)))
+    assert model.subject_to(idle=model.scores[3] <= 1e4).solve().objective == approx(model.solve().objective)

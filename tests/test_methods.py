@@ -6,14 +6,16 @@ from pytest import approx
 
 from svm_qp.methods.active_set import active_set
 from svm_qp.methods.coordinate import coordinate_descent
+from svm_qp.methods.equations import equations_of
 from svm_qp.methods.interior import interior_guess, interior_point
 from svm_qp.methods.method import accept
 from svm_qp.methods.newton import newton
 from svm_qp.methods.smo import SMO, smo
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.pool import Pool
+from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.support.clock import Clock
-from tests.general_form import SHAPES, assessed, example, gap, goal, optimum, space_for
+from tests.general_form import KERNEL, SHAPES, assessed, example, gap, goal, optimum, space_for
 
 pytestmark = pytest.mark.parametrize("shape", SHAPES)
 
@@ -66,6 +68,34 @@ def test_smo_steps_alone_come_close(shape):
     space = space_for(pieces, X, "kernel")
     method = SMO(pieces, space, goal(), None)
     assert method._approach(1e-5) and gap(pieces, space, method.point()) < 3e-3
+
+
+def test_smos_finish_is_exact(shape):
+    pieces, X = example(shape)
+    space = space_for(pieces, X, "kernel")
+    method = SMO(pieces, space, goal(), None)
+    assert method.attempt(0) and gap(pieces, space, method.point()) < 1e-9
+
+
+def test_smos_sweep_alone_gains(shape):
+    pieces, X = example(shape, 2500)
+    space = space_for(pieces, X, "kernel")
+    points = [Point(pieces.vertex(), pieces.target), SMO(pieces, space, goal(), None).point()]
+    start, swept, best = (
+        assessed(pieces, space, point).certificate.dual
+        for point in [*points, smo(pieces, space, goal(), None, accept).point]
+    )
+    assert best - swept < 0.9 * (best - start)
+
+
+def test_a_reused_factor_gives_the_step_of_a_new_one(shape):
+    pieces, X = example(shape, 300)
+    equations, random = equations_of(Subproblem(pieces, KERNEL(X), is_gram=True)), np.random.default_rng(0)
+    fewer, diagonal = np.arange(10, 200), np.full(200, 0.1)
+    right_sides = random.normal(size=190), random.normal(size=len(pieces.sums)), np.zeros(0)
+    expected = equations.factor(fewer, diagonal[10:])(*right_sides)[0]
+    equations.factor(np.arange(200), diagonal)
+    assert equations.refactor(fewer, diagonal[10:])(*right_sides)[0] == approx(expected, abs=1e-9)
 
 
 def test_coordinate_descent(shape):

@@ -100,3 +100,17 @@ def test_rows_under_a_cap_on_the_soft_error():
     )
     assert f"{on.sum()} on the margin, {inside.sum()} inside it" in str(solution)
     assert solution.alpha[inside] == approx(1 + solution.prices["missed"] * (y[inside] > 0), rel=1e-6)
+
+
+@pytest.mark.parametrize("upper", [lambda w: w <= [0, 5], lambda w: w[0] == 0], ids=["bounds", "equation"])
+def test_a_value_pinned_from_both_sides(upper):
+    model = sq.Primal(sq.Problem(*sq.datasets.overlapping()))
+    alone = model.subject_to(upper=upper(model.w)).solve().prices["upper"]
+    prices = model.subject_to(lower=model.w >= 0, upper=upper(model.w)).solve().prices
+    assert prices.binds == {"lower": False, "upper": True} and prices["upper"] == approx(alone, rel=1e-4)
+
+
+def test_an_idle_equation_on_xi_costs_C_to_raise_and_does_not_bind():
+    model = sq.Primal(sq.Problem(*clouds(100), C=3))
+    prices = model.subject_to(mine=model.xi[int(model.solve().margins.argmax())] == 0).solve().prices
+    assert prices["mine"] == approx(-3, rel=1e-4) and not prices.binds["mine"]

@@ -9,6 +9,8 @@ from pytest import approx
 
 import svm_qp as sq
 from svm_qp.certificate.hulls import approximate_meeting, enclosed_meeting, exact_meeting
+from svm_qp.kernels.factor import Factor
+from svm_qp.models import features
 from tests.conftest import clouds
 
 XOR = np.array([[0, 0], [1, 1], [0, 1], [1, 0.0]]), np.array([1, 1, -1, -1])
@@ -86,6 +88,15 @@ def test_bounds_under_terms_hold_for_the_true_kernel(kernel):
     for term in (model.scores[0] <= 1000, cp.sum(model.xi) <= 45):
         solution = best(model.subject_to(idle=term).solve)
         assert solution.certificate.dual <= optimum and (solution.certificate.holds or kernel != sq.Polynomial(1, 1.0))
+
+
+def test_a_poor_factor_costs_the_certificate_but_makes_no_false_bound(monkeypatch):
+    problem, whole = sq.Problem(*clouds(), kernel=sq.RBF(0.5)), features.factorize
+    optimum = sq.solve_dual(problem).objective
+    monkeypatch.setattr(features, "factorize", lambda gram: Factor(whole(gram).features[:, :3], whole(gram).pivots[:3]))
+    model = sq.Primal(problem)
+    certificate = best(model.subject_to(idle=model.scores[0] <= 10).solve).certificate
+    assert certificate.dual <= optimum < certificate.primal and not certificate.holds
 
 
 FEASIBLE = {

@@ -140,7 +140,7 @@ def edits(entries):
     for _, key in filter(None, arrays + [saved["mu"], saved["xi"]] * (not saved["terms"])):
         if entries[key].any() and np.isfinite(entries[key]).all() and not (saved["terms"] and key == saved["alpha"][1]):
             yield entries | {key: entries[key] * 1.01}
-    numbers = [(saved, "b"), (saved, "w_norm")] + [(saved["certificate"], "dual")] * (not saved["terms"])
+    numbers = [(saved, "b"), (saved, "w_norm"), (saved["certificate"], "dual")]
     for part, name in numbers:
         before, part[name] = part[name], part[name] + 0.01
         yield entries | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
@@ -162,9 +162,10 @@ def test_an_edited_file_is_refused(name, version, tmp_path):
             sq.load(tmp_path / "edited.npz")
 
 
-def test_swapped_labels_are_refused(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_swapped_labels_are_refused(version, tmp_path):
     sq.solve_dual(sq.Problem(X, y)).save(tmp_path / "model.npz")
-    entries = dict(np.load(tmp_path / "model.npz"))
+    entries = dict(np.load(VERSION_1 / "sparse.npz" if version == 1 else tmp_path / "model.npz"))
     key = json.loads(entries["header"].tobytes())["solution"]["problem"]["classes"][1]
     np.savez(tmp_path / "model.npz", **entries | {key: entries[key][::-1]})
     with pytest.raises(sq.InvalidProblemError, match="edited"):
@@ -202,6 +203,7 @@ def test_the_first_version_1_file():
         ("terms", 10.329861243201103, {"budget": 4.2526665, "cap": [0, 7.4590326, 0]}),
         ("kernel_terms", 8.438656560212541, {"missed": 0.2879296, "origin": 1.1645315}),
         ("precomputed", 48.11595251925961, {}),
+        ("level", 5.884305047364563, {}),
         ("custom", 9.300261803663647, {}),
     ],
 )
@@ -215,7 +217,9 @@ def test_version_1_files_open_whole(name, objective, prices, tmp_path):
         )
         assert all(solution.prices[key] == approx(value) for key, value in prices.items())
         assert (solution.readout is None) == (name == "kernel_sum") and solution.route
-    assert old.decision_function(old.problem.X) * old.problem.y == approx(old.margins, abs=1e-9)
+    assert old.decision_function(old.problem.X) * old.problem.y == approx(
+        old.margins, abs=1e-5 if name == "level" else 1e-9
+    )
     assert (old.monomial_w is not None) == (name == "monomials") and sparse.issparse(old.problem.X) == (
         name == "sparse"
     )

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -71,13 +72,14 @@ def test_a_spoiled_model_is_caught(name, kernel, n, monkeypatch):
 def test_auto_goes_past_a_spoiled_model_and_keeps_its_readout(name, monkeypatch):
     problem = lopsided(1200, sq.Linear())
     right, form = sq.solve_dual(problem), spoil(name, monkeypatch)
-    for solution in [(sq.solve_primal if form == "primal" else sq.solve_dual)(problem)]:
-        assert solution.objective == approx(right.objective, rel=2e-6) and solution.form is None
-        assert solution.readout.form == form and abs(solution.readout.objective / right.objective - 1) > 1e-3
+    solution = (sq.solve_primal if form == "primal" else sq.solve_dual)(problem)
+    assert solution.objective == approx(right.objective, rel=2e-6) and solution.form is None
+    assert solution.readout.form == form and abs(solution.readout.objective / right.objective - 1) > 1e-3
 
 
 def test_two_models_spoiled_alike_do_not_agree(monkeypatch):
-    spoil("primal, margin of 2", monkeypatch), spoil("dual, margin of 2", monkeypatch)
+    spoil("primal, margin of 2", monkeypatch)
+    spoil("dual, margin of 2", monkeypatch)
     problem = lopsided(120, sq.Linear())
     comparison = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
     assert not comparison.models_agree and str(comparison).startswith("A side did not come from its model")
@@ -136,3 +138,10 @@ def test_a_model_cannot_be_changed(name):
             setattr(model, name, None)
         with pytest.raises(TypeError):
             model.constraints["mine"] = None
+
+
+@pytest.mark.parametrize("spoiled", [lambda raw: {"xi": 0 * raw.xi}, lambda raw: {"b": -raw.b}], ids=["xi", "b"])
+def test_a_misread_multiplier_is_caught_on_unscaled_data(spoiled, monkeypatch):
+    problem, read = HARD_CASES["cancer_raw"][0](), sq.Dual._read
+    monkeypatch.setattr(sq.Dual, "_read", lambda *given: replace(raw := read(*given), **spoiled(raw)))
+    assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).verdict == "The models DISAGREE"

@@ -17,9 +17,10 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.problem.hinge import pieces_of
 from svm_qp.solution import Solution
 from svm_qp.solution.readout import MODEL_TOL
-from svm_qp.support.arrays import EPS
+from svm_qp.support.arrays import EPS, Array
 from svm_qp.support.threads import cores
 
+NEAR = 1e-2  # of their size: how far apart two raw values may be, whatever the gap allows
 SOLVER_ACCURACY = 1e-8  # of the objective: what a general solver's raw answer is always allowed
 
 
@@ -85,12 +86,28 @@ def _model_checks(primal: Solution, dual: Solution, room: Room) -> tuple[Check, 
     stalled = "solver stalled" if any(raw.miss > MODEL_TOL and raw.status != "optimal" for raw in (p, d)) else ""
     unrecorded, hard = "not saved" * math.isnan(p.objective + d.objective), "hard margin" * problem.is_hard
     share = problem.weights / problem.weights.max()  # A solver pins a row's ξ only as firmly as the row weighs.
-    alpha, b, xi = abs(p.alpha - d.alpha).max(), abs(p.b - d.b), abs(share * (p.xi - d.xi)).max()
+    b_range = dual.b_interval[1] - dual.b_interval[0]
+
+    def pair(name: str, meaning: str, ours: Array, theirs: Array, proved: float, near: float, excuse: str) -> Check:
+        """The proved room can be vast on unscaled data, so the two must also simply be near."""
+        residual = float(np.max(abs(ours - theirs)))
+        is_loose = near < residual <= proved and primal.form and dual.form
+        return Check(
+            name, meaning, residual, min(proved, near), stalled or excuse or "not pinned down" * bool(is_loose)
+        )
+
+    near_alpha, near_b, near_xi = (
+        NEAR * dual.alpha.max(),
+        NEAR * (1 + abs(dual.b)),
+        NEAR * (1 + (share * dual.xi).max()),
+    )
     return (
         Check("model_value", "same optimal value", abs(p.objective - d.objective), room.G, stalled or unrecorded),
-        Check("model_alpha", "alpha: multiplier = variable", alpha, room.alpha, stalled or room.alpha_excuse),
-        Check("model_b", "b: variable = multiplier", b, room.b, stalled),
-        Check("model_xi", "xi: variable = multiplier", xi, room.f, stalled or hard),
+        pair(
+            "model_alpha", "alpha: multiplier = variable", p.alpha, d.alpha, room.alpha, near_alpha, room.alpha_excuse
+        ),
+        pair("model_b", "b: variable = multiplier", np.array(p.b), np.array(d.b), room.b, near_b + b_range, ""),
+        pair("model_xi", "xi: variable = multiplier", share * p.xi, share * d.xi, room.f, near_xi + b_range, hard),
     )
 
 

@@ -131,11 +131,14 @@ class SVC(ClassifierMixin, BaseEstimator):
             if y is not None:
                 inputs.require_none_missing(y, "y")
             X, y = validate_data(self, X, y, accept_sparse=True, ensure_all_finite=False)
-            classes = y if y.dtype == object else np.unique(y)
+            try:
+                classes = np.unique(y)
+            except TypeError as error:
+                raise ValueError("The labels cannot be ordered. Give labels of one type.") from error
             is_discrete = y.dtype.kind in "biuU"  # Asking scikit-learn would be a tenth of a small fit.
             if not is_discrete and type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
                 raise ValueError("Unknown label type: continuous. Give labels of classes, not measurements.")
-        return inputs.read_rows(X, copy=True), y, np.unique(classes)
+        return inputs.read_rows(X, copy=True), y, classes
 
     def _lay_out(
         self, X: Matrix, codes: Array, members: list[Array], solutions: dict[tuple[int, int], Solution]

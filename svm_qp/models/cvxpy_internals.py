@@ -4,7 +4,7 @@ CVXPY compiles a problem for Clarabel into the data of:  minimize ½xᵀPx + c·
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from threading import Event
 from typing import Any
 
@@ -62,6 +62,34 @@ def lower_bound(problem: Any, options: dict[str, Any], seconds: float) -> float:
     gradient = data["c"] + A.T @ z + (data["P"] @ x if "P" in data else 0)
     complementarity = z[z != 0] @ (data["b"] - A @ x)[z != 0]
     return float(problem.solution.opt_val - complementarity - 2 * abs(gradient) @ abs(x))
+
+
+def infeasibility_evidence(problem: Any, seconds: float) -> tuple[Any, Array, Any, Array] | None:
+    """A, b, the sizes of the cones, and Clarabel's vector z, if it finds the problem infeasible."""
+    data = problem.get_problem_data("CLARABEL", solver_opts={})[0]
+    result = run_clarabel(data, {}, seconds)
+    if "PrimalInfeasible" not in str(result.status):
+        return None
+    return sparse.csr_array(data["A"]), data["b"], data["dims"], np.array(result.z)
+
+
+def contains(term: Any, node: Any) -> bool:
+    return term is node or any(contains(argument, node) for argument in term.args)
+
+
+def with_arguments(term: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of an expression or a constraint, with each of its arguments changed."""
+    return term.copy([change(argument) for argument in term.args]) if term.args else term
+
+
+def swapped(term: Any, swaps: Mapping[int, Any]) -> Any:
+    """The term with other nodes in place of those whose id() is in `swaps`."""
+    return swaps[id(term)] if id(term) in swaps else with_arguments(term, lambda argument: swapped(argument, swaps))
+
+
+def set_unchecked(variable: Any, value: Any) -> None:
+    """Setting `.value` would refuse a value that is a trace outside the variable's domain."""
+    variable.save_value(value)
 
 
 def store_solution(problem: Any, value: float, variables: Mapping[Any, Any], multipliers: Mapping[Any, Any]) -> None:

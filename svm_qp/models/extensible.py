@@ -17,17 +17,12 @@ from svm_qp.problem import inputs
 from svm_qp.solution import Solution
 
 
-def as_one_node(expression: Any) -> Any:
-    """The same expression, which CVXPY will not merge into a sum, so that it can be found in a user's term."""
-    return expression[:]
-
-
 class ExtensibleModel(Model):
     form = "primal"
     _w: Any
     b: Any
     xi: Any
-    scores: Any
+    _scores: Any
     _factor: Factor | None
     _added: Mapping[str, Any] = {}
     _penalties: Mapping[str, Any] = {}
@@ -40,6 +35,11 @@ class ExtensibleModel(Model):
                 "match your columns. Use scores, b and xi, or the linear kernel on features that you build."
             )
         return self._w
+
+    @property
+    def scores(self) -> Any:
+        """f on the training rows."""
+        return self._scores[:]  # Indexing keeps CVXPY from merging it into a sum, so that a solve can find it.
 
     def subject_to(self, /, **constraints: Any) -> Self:
         """A new model with these named, convex CVXPY constraints added."""

@@ -5,7 +5,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor, factorize
 from svm_qp.kernels.gram import PLAIN, Gram
 from svm_qp.problem import Problem
-from svm_qp.problem.convexity import is_semidefinite
+from svm_qp.problem.convexity import has_an_origin
 from svm_qp.support.arrays import Array, Matrix, compact, freeze
 from svm_qp.support.memory import CVXPY_BYTES, require_memory
 
@@ -51,4 +51,4 @@ def gram_matrix(problem: Problem) -> Array:
 
 def _has_origin(problem: Problem, gram: Gram) -> bool:
     """A kernel that is semidefinite only where Σβ = 0 gives the rows' differences, but not their lengths."""
-    return not problem.kernel.needs_testing or is_semidefinite(gram)
+    return problem.kernel.always_valid or has_an_origin(gram)

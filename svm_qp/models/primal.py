@@ -10,7 +10,7 @@ With a kernel, xᵢ is row i of a factor of the Gram matrix, and nothing else ch
 import cvxpy as cp
 import numpy as np
 
-from svm_qp.models.extensible import ExtensibleModel, as_one_node
+from svm_qp.models.extensible import ExtensibleModel
 from svm_qp.models.features import feature_rows
 from svm_qp.problem.problem import Problem, require_problem
 from svm_qp.solution import Readout
@@ -39,12 +39,12 @@ class Primal(ExtensibleModel):
             "slack": no_slack if problem.is_hard else xi >= 0,  # multiplier μ
         }
 
-        self._w, self.b, self.xi, self.scores = w, b, xi, as_one_node(scores)
+        self._w, self.b, self.xi, self._scores = w, b, xi, scores
         self._state(objective, constraints)
 
     def _read(self, solver: str) -> Readout:
         """α and μ are the multipliers of the two constraints."""
         alpha, mu = self.constraints["margin"].dual_value, self.constraints["slack"].dual_value
-        mu, margins = None if self.problem.is_hard else mu, np.multiply(self.problem.y, self.scores.value)
+        mu, margins = None if self.problem.is_hard else mu, np.multiply(self.problem.y, self._scores.value)
         found = {"objective": float(self.cvxpy.value), "w": self._w.value, "margins": margins}
         return Readout(self.cvxpy.status, alpha, mu, self.xi.value, float(self.b.value), self.form, solver, **found)

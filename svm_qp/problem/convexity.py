@@ -26,8 +26,11 @@ SPREAD_ROUNDING = 5e-7  # of K's spread, for digits that were lost before it was
 MOST_OF_SPREAD = 3e-3  # and never more than this, however high a level the spread sits on
 
 
-def made_convex(kernel: Kernel, X: Matrix, weights: Array) -> tuple[Matrix, Array | None]:
-    """X, and what is added to the diagonal of its Gram matrix, if anything. A given matrix takes it in itself."""
+def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = True) -> tuple[Matrix, Array | None]:
+    """X, and what is added to the diagonal of its Gram matrix, if anything. A given matrix takes it in itself.
+
+    If β need not be balanced, the matrix has to be semidefinite in every direction.
+    """
     X = X if kernel.reads_rows else symmetric_gram(X)
     if isinstance(kernel, RBF | Laplacian):
         return X, None
@@ -42,7 +45,9 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array) -> tuple[Matrix, Arra
     if not kernel.needs_testing:
         return X, None
     shift = np.zeros(len(first))
-    shift[used] = _least_shift(kernel, gram, first[used], unsteadiness)
+    shift[used] = _least_shift(
+        kernel, gram if is_balanced else gram.with_level(), first[used], unsteadiness, is_balanced
+    )
     if not shift.any():
         return X, None
     if kernel.reads_rows:
@@ -56,15 +61,13 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array) -> tuple[Matrix, Arra
     return X, shift
 
 
-def is_semidefinite(gram: Gram) -> bool:
-    """Whether βᵀKβ ≥ 0 to rounding for every β, balanced or not."""
-    rows = np.arange(len(gram.size))
-    require_memory(16 * len(rows) ** 2, f"Testing the kernel on {len(rows):,} rows", "Use fewer rows.")
+def has_an_origin(gram: Gram) -> bool:
+    """Whether a sample of K is semidefinite to rounding in every direction, and not only where Σβ = 0."""
+    rows = np.random.default_rng(0).permutation(len(gram.size))[:SAMPLE]
     K = gram.matrix(rows, rows) + gram.level
     size = floored(np.sqrt(abs(K.diagonal())))
-    K /= size
-    K /= size[:, None]
-    return _is_definite(K, 16 * EPS * float(np.linalg.norm(K)) + EPS)
+    K /= np.outer(size, size)
+    return _is_definite(K, SINGLE_ROUNDING * float(np.linalg.norm(K)) + EPS)
 
 
 def _finite_gram(kernel: Kernel, X: Matrix) -> Gram:
@@ -79,16 +82,18 @@ def _finite_gram(kernel: Kernel, X: Matrix) -> Gram:
     return gram
 
 
-def _least_shift(kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float) -> Array:
-    """For each row, an addition to the diagonal after which K is semidefinite where Σβ = 0."""
-    sample = _Balanced(kernel, gram, np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE]), unsteadiness)
+def _least_shift(kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float, is_balanced: bool) -> Array:
+    """For each row, an addition to the diagonal after which K is semidefinite."""
+    sample = _Scaled(
+        kernel, gram, np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE]), unsteadiness, is_balanced
+    )
     least = eigvalsh(sample.matrix, subset_by_index=[0, 0], check_finite=False)[0]
     if least < -sample.allowed:
         _refuse(kernel, gram, sample.rows, is_whole=len(rows) <= SAMPLE)
     if len(rows) <= SAMPLE:
         return (max(-least, 0) * 1.02 + 2 * sample.noise) * (least < sample.noise) * sample.size**2
 
-    whole = _Balanced(kernel, gram, rows, unsteadiness)
+    whole = _Scaled(kernel, gram, rows, unsteadiness, is_balanced)
     if least > whole.noise and _is_definite(whole.matrix, -whole.noise):
         return np.zeros(len(rows))
     # The eigenvalues of rounding noise grow with the root of the number of rows.
@@ -103,13 +108,13 @@ def _least_shift(kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float) -
     return (enough + whole.noise) * whole.size**2
 
 
-class _Balanced:
-    """A Gram matrix with each row divided by its size, on the directions in which Σβ = 0.
+class _Scaled:
+    """A Gram matrix with each row divided by its size, and if β is balanced, on the directions that it has.
 
     An eigenvalue within `noise` of zero has no known sign, and one above −`allowed` may come from rounding.
     """
 
-    def __init__(self, kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float):
+    def __init__(self, kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float, is_balanced: bool):
         remedy = "Use fewer rows. For a function that you know to be a kernel, pass Custom(f, assume_valid=True)."
         require_memory(9 * len(rows) ** 2, f"Testing the kernel on all {len(rows):,} rows", remedy)
         self.rows, self.matrix = rows, gram.matrix(rows, rows)
@@ -124,17 +129,21 @@ class _Balanced:
         varying_norm = float(np.linalg.norm(K))
         norm = varying_norm + abs(gram.level) * (across @ across)
 
-        across /= np.linalg.norm(across)  # the one direction that Σβ = 0 leaves out
-        pull = K @ across
-        pull -= across * (across @ pull) / 2
-        for part in strips(len(rows)):
-            K[part] -= np.outer(across[part], pull) + np.outer(pull[part], across)
-        spread = float(np.linalg.norm(K))
-        for part in strips(len(rows)):
-            K[part] += np.outer(across[part] * spread / root, across)
-
+        spread = _without_direction(K, across / np.linalg.norm(across)) if is_balanced else varying_norm
         self.noise: float = 4 * EPS * varying_norm + 2 * root * unsteadiness
         self.allowed = min(rounding * float(norm) + SPREAD_ROUNDING * spread, MOST_OF_SPREAD * spread) + self.noise
+
+
+def _without_direction(K: Array, unit: Array) -> float:
+    """Project a direction out of K in place, and give it an ordinary eigenvalue. Returns the norm of the rest."""
+    pull = K @ unit
+    pull -= unit * (unit @ pull) / 2
+    for part in strips(len(K)):
+        K[part] -= np.outer(unit[part], pull) + np.outer(pull[part], unit)
+    norm = float(np.linalg.norm(K))
+    for part in strips(len(K)):
+        K[part] += np.outer(unit[part] * norm / math.sqrt(len(K)), unit)
+    return norm
 
 
 def _is_single(values: Array) -> bool:

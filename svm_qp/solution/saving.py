@@ -102,7 +102,8 @@ def _checked_fields(header: dict[str, Any], entries: dict[str, Any]) -> dict[str
         raise ValueError("The digest is not that of the contents.")
     fields = _built(Codec(entries).decode(header["solution"]), header["version"], iter([]))
     if not has_digest:
-        version_1.require_consistent(fields, has_kernel=not any("Custom" in item for item in header["left_out"]))
+        left_out = " ".join(header["left_out"])
+        version_1.require_consistent(fields, "Custom" not in left_out, has_own_labels="kept as text" not in left_out)
     return fields
 
 

@@ -15,7 +15,7 @@ from svm_qp.solution import Readout
 from svm_qp.support.arrays import Array
 
 # Where w is only known as Σβφ, the scores are allowed this share of the terms that cancel in them.
-CANCELLATION = 1e-8
+CANCELLATION = 1e-13
 CAP_REACHED = "at the cap that conditioning put on C"
 
 
@@ -73,8 +73,8 @@ class ModelAnswer(NamedTuple):
         b = raw.b - pool.score_of_origin(point)
         return replace(raw, alpha=pool.shared(raw.alpha), mu=mu, xi=xi, margins=margins, b=b)
 
-    def textbook_objectives(self) -> tuple[float, float]:
-        """The pool's dual objective at the raw α, and its primal objective at the raw w and b.
+    def textbook_objectives(self) -> tuple[float, float, float]:
+        """The pool's dual objective at the raw α, its primal objective at the raw w and b, and that at the raw ξ.
 
         They are stated here without the model, so they fall apart if the model is not the textbook's.
         """
@@ -92,10 +92,13 @@ class ModelAnswer(NamedTuple):
         residual -= np.clip(residual, -CANCELLATION * cancelled, CANCELLATION * cancelled)
         # A box far longer than any β has the same optimum, and would only magnify the solver's tolerance.
         boxes = pieces.capped(HEADROOM * abs(beta).max())
-        return float(dual), float(squared_norm / 2 + np.maximum(boxes.high * residual, boxes.low * residual).sum())
+        primal = squared_norm / 2 + np.maximum(boxes.high * residual, boxes.low * residual).sum()
+        return float(dual), float(primal), float(dual_squared_norm / 2 + boxes.span @ self.readout.xi)
 
 
-def miss(certificate: Certificate, value: float, dual: float, primal: float) -> float:
+def miss(certificate: Certificate, value: float, dual: float, primal: float, with_xi: float) -> float:
     """How far a model's optimal value, and the objectives of its raw answer, lie outside the certified bounds."""
-    outside = np.max([0, certificate.dual - min(dual, value), max(primal, value) - certificate.primal])
+    outside = np.max(
+        [0, certificate.dual - min(dual, value, with_xi), max(primal, value, with_xi) - certificate.primal]
+    )
     return float(outside / abs(certificate.primal)) if outside else 0.0

@@ -60,7 +60,7 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
         return {"solver": best.solver, "form": None}
     readout = answer.on_all_rows(state.pieces.target - best.assessment.scores)
     # Under the user's terms nothing is refined, so the certificate itself has tested the raw point.
-    objectives = (readout.objective,) * 2 if "terms" in best.fields else answer.textbook_objectives()
+    objectives = (readout.objective,) * 3 if "terms" in best.fields else answer.textbook_objectives()
     readout = replace(
         readout,
         w=readout.w if state.problem.is_linear else None,

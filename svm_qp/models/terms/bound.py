@@ -60,7 +60,7 @@ def lagrangian_bound(stated: TermsOnFeatures, problem: Problem, near: Near, tol:
     if terms.uses_xi:
         has_slack = problem.penalties < np.inf
         objective += np.where(has_slack, np.minimum(problem.penalties - alpha, STEEPEST * scale), 0) @ xi
-        box += [xi >= (-reach * has_slack if problem.is_hard else 0), xi <= (near.xi + reach) * has_slack]
+        box += [xi >= ((near.xi - reach) * has_slack if problem.is_hard else 0), xi <= (near.xi + reach) * has_slack]
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *links, *box])
     best = Bound(-math.inf, beta)

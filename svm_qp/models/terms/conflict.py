@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from svm_qp.models.cvxpy_internals import run_clarabel
+from svm_qp.models.cvxpy_internals import infeasibility_evidence
 from svm_qp.support.arrays import EPS, Array
 from svm_qp.support.clock import Clock
 
@@ -39,14 +39,11 @@ def _is_proved_infeasible(constraints: list[Any], clock: Clock) -> bool:
     trial = cp.Problem(cp.Minimize(0), constraints)
     if not trial.variables():
         return not all(constraint.value(0) for constraint in constraints)
-    data = trial.get_problem_data("CLARABEL", solver_opts={})[0]
     try:
-        result = run_clarabel(data, {}, clock.seconds_left)
+        evidence = infeasibility_evidence(trial, clock.seconds_left)
     except TimeoutError:
         return False
-    if "PrimalInfeasible" not in str(result.status):
-        return False
-    return is_farkas_proof(sparse.csr_array(data["A"]), data["b"], data["dims"], np.array(result.z))
+    return evidence is not None and is_farkas_proof(*evidence)
 
 
 def is_farkas_proof(A: Any, b: Array, cones: Any, z: Array) -> bool:

@@ -11,9 +11,9 @@ import numpy as np
 from svm_qp.certificate import Assessment, Certificate, assess
 from svm_qp.kernels.factor import Factor
 from svm_qp.models.terms.bound import Near, for_the_true_kernel, lagrangian_bound
+from svm_qp.models.terms.least_prices import SolveLoosened, least_prices
 from svm_qp.models.terms.measure import Measurement, measure
-from svm_qp.models.terms.prices import SolveLoosened, least_prices
-from svm_qp.models.terms.run import Outcome
+from svm_qp.models.terms.model_run import Outcome
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values
 from svm_qp.solution import Prices
@@ -140,6 +140,8 @@ class Judge:
         xi = np.where(xi > NEGLIGIBLE_XI, xi, 0.0)
         if terms.uses_xi:
             xi[problem.penalties == np.inf] = 0
+            if problem.is_hard:  # The model then puts no floor under the ξ of a row with no weight.
+                xi = np.where(problem.weights == 0, np.maximum(raw.xi, 1 - problem.y * textbook.scores), xi)
             value += np.nan_to_num(problem.penalties, posinf=0) @ np.maximum(xi - hinge, 0)  # any ξ beyond the hinge
         size = max(value if value < math.inf else abs(raw.objective), 1e-12 * raw.alpha.sum(), 1e-300)
 

@@ -27,8 +27,8 @@ class Measurement(NamedTuple):
 
 def measure(terms: Terms, at: Values, w_move: Array, multipliers: Mapping[str, Array], objective: float) -> Measurement:
     """`w_move` is an ordinary change in each entry of w."""
-    constraints, penalty = terms.restated(at)
     sizes = _sizes(terms, at, w_move, NUDGE)
+    constraints, penalty = terms.restated(at)
     cost, worst, prices = float(penalty.value), 0.0, {}
     for name, constraint in constraints.items():
         size, value = sizes[name], multipliers[name]

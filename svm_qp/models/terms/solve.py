@@ -12,27 +12,23 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svm_qp.certificate import LinearSpace, Space, space_of
-from svm_qp.certificate.choose_space import kernel_space_of
-from svm_qp.certificate.linear_space import MonomialSpace
-from svm_qp.errors import InfeasibleError, InvalidProblemError
-from svm_qp.kernels.factor import Factor
-from svm_qp.kernels.gram import PLAIN, SMALL, arithmetic_for
+from svm_qp.certificate import LinearSpace
+from svm_qp.errors import InfeasibleError
+from svm_qp.kernels.gram import PLAIN, SMALL
 from svm_qp.kernels.monomials import can_write_out, monomials
 from svm_qp.methods.interior import INTERIOR, interior_point
 from svm_qp.methods.method import accept
 from svm_qp.methods.newton import newton
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.cvxpy_internals import PlusQuadratic
-from svm_qp.models.features import kernel_factor
 from svm_qp.models.terms.conflict import conflicting
 from svm_qp.models.terms.judge import Judge
 from svm_qp.models.terms.measure import excesses
-from svm_qp.models.terms.run import Outcome, run_own_model, run_pooled_model
+from svm_qp.models.terms.model_run import Outcome, run_own_model, run_pooled_model
+from svm_qp.models.terms.setting import setting_for
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms
 from svm_qp.problem import Problem
-from svm_qp.problem.convexity import made_convex
 from svm_qp.reductions.condition import HEADROOM, Conditioned, is_stiff
 from svm_qp.reductions.pool import FREE_RESIDUAL, KEPT, Pool
 from svm_qp.reductions.subproblem import Subproblem
@@ -56,9 +52,9 @@ def solve_under_terms(
     model: Any, solver: str, tol: float, clock: Clock, progress: bool
 ) -> tuple[Solution, dict[Any, Any], dict[str, Array]]:
     """The certified solution, the values of the user's own variables, and the multipliers of their constraints."""
-    problem, solver = model.problem, solver.replace("auto", "CLARABEL")
-    terms = Terms(model._w, model.b, model.xi, model.scores, model._added, model._penalties)
-    true_space, factor = _spaces(problem, terms, model._factor)
+    solver = solver.replace("auto", "CLARABEL")
+    terms = Terms(model._w, model.b, model.xi, model._scores, model._added, model._penalties)
+    problem, true_space, factor = setting_for(model.problem, terms, model._factor)
     state = State.of(problem, tol, clock, progress, true_space)
     state.space = true_space if factor is None else LinearSpace(factor.features, PLAIN)
     assert isinstance(state.space, LinearSpace)
@@ -71,7 +67,7 @@ def solve_under_terms(
         state.pool = Pool(state.pieces, state.space, np.full(n, KEPT), merge=False)
     elif n > SMALL and d <= min(n / 2, MOST_NEWTON_COLUMNS):
         steps.append(GuessUnderTerms(judge.stated))
-    if is_well_scaled(problem, true_space):
+    if factor is model._factor and is_well_scaled(problem, true_space):
         steps.append(SolveOwnModelUnderTerms(judge, model, solver))
     stiff = is_stiff(Subproblem(state.pieces, state.space.rows))
     steps += [
@@ -85,26 +81,6 @@ def solve_under_terms(
         "below, standardize the columns, or allow a larger tol."
     )
     return run(steps, state, advice), *judge.found
-
-
-def _spaces(problem: Problem, terms: Terms, factor: Factor | None) -> tuple[Space, Factor | None]:
-    """The space to certify in, and the factor to work on if that space has no features."""
-    if terms.uses_b and factor is not None and factor.anchor is not None:
-        raise InvalidProblemError(
-            f"The kernel {problem.kernel!r} is semidefinite only where sum(alpha y) = 0, so b alone has no meaning. "
-            "State your term on scores, or use a kernel that is semidefinite everywhere."
-        )
-    if terms.probes and problem.kernel.needs_testing and not problem.weights.all():
-        made_convex(problem.kernel, problem.X, np.ones(problem.n))  # Rows with no weight now count too.
-    space = space_of(problem)
-    # The monomials leave the kernel's constant to b, which a term on b would notice.
-    if isinstance(space, MonomialSpace) and terms.uses_b and problem.kernel.power_series()[0]:
-        space = kernel_space_of(problem, arithmetic_for(problem.n))
-    if isinstance(space, LinearSpace):
-        return space, None
-    if space.gram().level and not (terms.uses_b or is_well_scaled(problem, space)):
-        return space, kernel_factor(problem, is_anchored=True)
-    return space, factor
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ Those problems have features measured from an origin, as everywhere in a solve. 
 from collections.abc import Mapping
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from svm_qp.certificate import LinearSpace
@@ -33,15 +32,16 @@ class TermsOnFeatures:
         return Values(w if self.terms.uses_w else None, users_b, xi, self.probes_at(w, b), extras)
 
     def state(self, values: Values, room: Mapping[str, Array] = {}) -> tuple[dict[str, Any], Any]:
-        """The constraints without their remote entries, and the penalty. Those in `room` are loosened by that much."""
+        """The constraints without their remote entries, and the penalty. Those in `room` are moved by that much."""
         constraints, penalty = self.terms.restated(values)
         for name, constraint in list(constraints.items()):
             wanted = ~self.left_out.get(name, np.array(False))
             if not wanted.any():
                 del constraints[name]
+            elif name in room and is_equation(constraint):
+                constraints[name] = constraint.expr == room[name]
             elif name in room or not wanted.all():
-                excess = cp.abs(constraint.expr) if is_equation(constraint) else constraint.expr
-                excess = excess - room.get(name, 0)
+                excess = constraint.expr - room.get(name, 0)
                 constraints[name] = (excess if wanted.all() else excess[wanted]) <= 0
         return constraints, penalty
 

@@ -14,6 +14,7 @@ from cvxpy.constraints import Equality, Inequality
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.models.cvxpy_internals import contains, set_unchecked, swapped, with_arguments
 from svm_qp.support.arrays import Array, Matrix, dense
 
 MOST_PROBED = 64  # A longer affine function of the scores is left as it is, on a probe of all of them.
@@ -31,7 +32,7 @@ class Values(NamedTuple):
     b: Any
     xi: Any
     probes: list[Any]
-    extras: Mapping[Any, Any] = {}  # for the user's own variables, which otherwise stay
+    extras: Mapping[Any, Any] = {}  # the user's own variables stay in the terms, and are given these values
 
 
 class Terms:
@@ -55,14 +56,16 @@ class Terms:
 
     def restated(self, values: Values) -> tuple[dict[str, Any], Any]:
         """The constraints and the summed penalty at these values."""
-        variables = [self.w, self.b, self.xi, *(probe.symbol for probe in self.probes), *values.extras]
-        replacements = [values.w, values.b, values.xi, *values.probes, *values.extras.values()]
+        for variable, value in values.extras.items():
+            set_unchecked(variable, value)
+        variables = [self.w, self.b, self.xi, *(probe.symbol for probe in self.probes)]
+        replacements = [values.w, values.b, values.xi, *values.probes]
         swaps = {
             id(variable): new if isinstance(new, cp.Expression) else cp.Constant(new)
             for variable, new in zip(variables, replacements, strict=True)
             if new is not None
         }
-        return {name: _swapped(c, swaps) for name, c in self.constraints.items()}, _swapped(self.penalty, swaps)
+        return {name: swapped(c, swaps) for name, c in self.constraints.items()}, swapped(self.penalty, swaps)
 
     def probed(self, scores: Any) -> list[Any]:
         return [probe.matrix @ scores for probe in self.probes]
@@ -80,17 +83,17 @@ class Terms:
         if term is self._scores:
             self.probes += [] if any(probe is self._all_scores for probe in self.probes) else [self._all_scores]
             return self._all_scores.symbol
-        if not _contains(term, self._scores):
+        if not contains(term, self._scores):
             return term
         if isinstance(term, cp.Expression) and term.size <= MOST_PROBED and term.is_affine() and not term.parameters():
             scores = cp.Variable(self._scores.shape, value=np.zeros(self._scores.shape))
-            alone = _swapped(term, {id(self._scores): scores})
+            alone = swapped(term, {id(self._scores): scores})
             if len(alone.variables()) == 1:
                 slopes = alone.grad[scores]
                 matrix = dense(sparse.csr_array(np.atleast_2d(slopes) if np.isscalar(slopes) else slopes)).T
                 self.probes.append(Probe(cp.Variable(term.size), matrix))
                 return cp.reshape(self.probes[-1].symbol + np.ravel(alone.value, "F"), term.shape, order="F")
-        return term.copy([self._probed(argument) for argument in term.args])
+        return with_arguments(term, self._probed)
 
 
 def is_inequality(constraint: Any) -> bool:
@@ -125,13 +128,3 @@ def _standard(constraint: Any) -> Any:
         case cp.Zero():
             return constraint.args[0] == 0
     return constraint
-
-
-def _contains(term: Any, node: Any) -> bool:
-    return term is node or any(_contains(argument, node) for argument in term.args)
-
-
-def _swapped(term: Any, swaps: Mapping[int, Any]) -> Any:
-    if id(term) in swaps:
-        return swaps[id(term)]
-    return term.copy([_swapped(argument, swaps) for argument in term.args]) if term.args else term

@@ -1,7 +1,8 @@
 """The price of a constraint whose multiplier is not unique.
 
 At a bound that nothing can undercut, such as ξ ≤ 0, any large number is a multiplier. So is any share of α, for a
-constraint that repeats a margin. What loosening gains is the least of them: the multiplier once it is loosened.
+constraint that repeats a margin, and so are two large numbers for bounds that pin a value from both sides. What
+loosening gains is the least of them: the multiplier once the constraint is loosened.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import numpy as np
 
 from svm_qp.models import solvers
 from svm_qp.models.terms.measure import Measurement, excesses, origin_of, price
-from svm_qp.models.terms.run import Outcome
+from svm_qp.models.terms.model_run import Outcome
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms, is_equation, is_inequality
 from svm_qp.solution.prices import Price
@@ -30,19 +31,32 @@ def least_prices(
 ) -> tuple[dict[str, Price], Outcome | None]:
     """The prices, and the outcome of the loosened model if they needed one."""
     terms, prices = stated.terms, dict(measured.prices)
-    doubtful = [
-        name for name in prices if prices[name].binds and _is_doubtful(terms, name, measured, has_hard_margin, clock)
-    ]
-    room = {name: ROOM * measured.sizes[name] for name in doubtful}
+    binding = [name for name in prices if prices[name].binds]
+    room = {
+        name: ROOM * measured.sizes[name] * _loosening(terms, name)
+        for name in binding
+        if _is_doubtful(terms, name, measured, has_hard_margin, clock)
+        or (len(binding) > 1 and is_inequality(terms.constraints[name]))
+    }
     if not room or (loosened := solve(room)) is None:
         return prices, None
     reached = excesses(terms, loosened.values(stated))
-    for name in doubtful:  # An entry that leaves its new room unused gains nothing.
-        excess, is_equality = reached[name], prices[name].is_equality
-        direction = np.sign(excess) if is_equality else 1
-        value = np.where(direction * excess > 0.9 * room[name], direction * loosened.multipliers[name], 0.0)
-        prices[name] = price(np.where(prices[name].value == 0, 0.0, value), is_equality)
+    for name in binding:
+        (before, _, is_equality), value = prices[name], loosened.multipliers[name]
+        if name in room and not is_equality:  # An entry that leaves its new room unused gains nothing.
+            value = np.where(reached[name] > 0.9 * room[name], value, 0.0)
+        prices[name] = price(np.where(before == 0, 0.0, value), is_equality)
+        if name in room and is_equality:  # It can move only one way, and holds nothing back if that costs.
+            prices[name] = prices[name]._replace(binds=bool((prices[name].value * room[name] > 0).any()))
     return prices, loosened
+
+
+def _loosening(terms: Terms, name: str) -> Array | int:
+    """The sign with which to move a constraint's right side. An equation on ξ moves so that ξ rises."""
+    if not is_equation(terms.constraints[name]):
+        return 1
+    origin = origin_of(terms)
+    return np.sign(excesses(terms, origin._replace(xi=origin.xi + 1))[name] - excesses(terms, origin)[name])
 
 
 def _is_doubtful(terms: Terms, name: str, measured: Measurement, has_hard_margin: bool, clock: Clock) -> bool:
