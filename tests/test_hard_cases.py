@@ -35,7 +35,7 @@ def test_mixed_kinds_are_certified_and_right(solve, seed):
     assert is_truly_certified(solution) if problem.n < 500 else rounding_bounds_hold(solution)
 
 
-@pytest.mark.parametrize("seed", [*range(40, 80), 235, 285, 311, 341, 635, 746])
+@pytest.mark.parametrize("seed", [*range(40, 80), 80, 235, 285, 311, 341, 635, 746])
 def test_kernel_algebra_given_matrices_and_terms(seed):
     found = verdicts(seed)
     assert not [verdict for verdict in found if verdict.isupper()]

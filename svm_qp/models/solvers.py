@@ -48,6 +48,8 @@ PATIENT = {
     "iterative_refinement_reltol": 1e-16,
 }
 DETECTING = {"tol_infeas_abs": 1e-11, "tol_infeas_rel": 1e-11}
+# Clarabel's own regularization, which is safer for cones and for dependent equations, though less precise.
+STEADY = {"static_regularization_constant": 1e-8, "equilibrate_min_scaling": 1e-4, "equilibrate_max_scaling": 1e4}
 TIME_LIMITS = {
     "CLARABEL": "time_limit",
     "OSQP": "time_limit",
@@ -61,10 +63,13 @@ WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def settings(solver: str, is_stiff: bool = False, may_be_infeasible: bool = False) -> dict[str, Any]:
+def settings(
+    solver: str, is_stiff: bool = False, may_be_infeasible: bool = False, is_retry: bool = False
+) -> dict[str, Any]:
     if solver != "CLARABEL":
         return SETTINGS.get(solver, {})
-    return SETTINGS[solver] | (PATIENT if is_stiff else {}) | (DETECTING if may_be_infeasible else {})
+    options = SETTINGS[solver] | (DETECTING if may_be_infeasible else {})
+    return options | (PATIENT if is_stiff or is_retry else {}) | (STEADY if is_retry else {})
 
 
 def run(problem: Any, solver: str, seconds: float, options: dict[str, Any]) -> bool:

@@ -50,12 +50,13 @@ def run_pooled_model(
     solver: str,
     clock: Clock,
     room: Mapping[str, Array],
+    is_retry: bool = False,
 ) -> Outcome | None:
     """Solve the model of a pool in good units, with the constraints in `room` loosened."""
     model, unit = form(problem_of(*conditioned.subproblem)), conditioned.unit
     constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, model.b, model.xi), room)
     model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
-    settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True)
+    settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True, is_retry=is_retry)
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, settings):
         return None
     multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}

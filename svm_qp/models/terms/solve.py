@@ -73,6 +73,7 @@ def solve_under_terms(
     steps += [
         SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff),
         RequireFeasible(judge.stated, type(model)),
+        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff, is_retry=True),
         SolvePoolUnderTerms(judge, type(model), solver, guesses_units=not stiff),
     ]
     judge.keep_the_origin(state)
@@ -123,6 +124,7 @@ class SolvePoolUnderTerms:
     form: Any  # the class of the model
     solver: str
     guesses_units: bool  # If C is the wrong unit for α, the problem without the terms suggests a better one.
+    is_retry: bool = False  # with other settings of the solver
 
     def run(self, state: State) -> None:
         solve_in_rounds(state, self._solve_pool)
@@ -138,7 +140,9 @@ class SolvePoolUnderTerms:
 
         for _ in range(MOST_RESCALINGS):
             conditioned = Conditioned(pool.subproblem, guess, keeps_w=True)
-            solve = partial(run_pooled_model, self.form, stated, pool, conditioned, self.solver, clock)
+            solve = partial(
+                run_pooled_model, self.form, stated, pool, conditioned, self.solver, clock, is_retry=self.is_retry
+            )
             outcome = solve({})
             while not clock.expired and stated.take_in(outcome and excesses(stated.terms, outcome.values(stated))):
                 outcome = solve({})  # with at least one more of the remote entries
