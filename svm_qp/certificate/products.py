@@ -20,9 +20,10 @@ def split_product(parts: Iterable[tuple[Array, Matrix]], beta: Array, column_siz
     beta_head = _head(beta, abs(beta).max(), bits)
     beta_tail = beta - beta_head
     exact, rest, rest_size, size = np.zeros((4, len(column_size)), np.longdouble)
-    for rows, X in parts:
-        head = X.copy()
+    for rows, part in parts:
+        X = part.astype(np.longdouble, copy=False)
         if is_sparse(X):
+            head = X.copy()
             head.data = _head(X.data, column_size[X.indices], bits)
         else:
             head = _head(X, column_size, bits)

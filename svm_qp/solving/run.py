@@ -28,7 +28,7 @@ def run(steps: Iterable[Step], state: State, advice: str = "") -> Solution:
                 break
             state.route.begin_step()
             step.run(state)
-            if state.goal.clock.expired and state.has_a_point:
+            if state.goal.clock.expired:
                 break
         solution = best_solution(state)
         if not solution.certificate.holds:

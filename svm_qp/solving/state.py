@@ -79,10 +79,6 @@ class State:
     def is_over(self) -> bool:
         return self.incumbent.is_certified or self.goal.clock.expired
 
-    @property
-    def has_a_point(self) -> bool:
-        return self.point is not None or self.incumbent.best is not None
-
     @contextmanager
     def working(self) -> Iterator[None]:
         """Take the threads, and silence overflows: a point that has one simply fails to certify."""

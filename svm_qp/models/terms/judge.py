@@ -10,7 +10,7 @@ import numpy as np
 
 from svm_qp.certificate import Assessment, Certificate, assess
 from svm_qp.kernels.factor import Factor
-from svm_qp.models.terms.bound import Near, for_the_true_kernel, lagrangian_bound
+from svm_qp.models.terms.bound import Bound, Near, for_the_true_kernel, lagrangian_bound
 from svm_qp.models.terms.least_prices import SolveLoosened, least_prices
 from svm_qp.models.terms.measure import Measurement, measure
 from svm_qp.models.terms.model_run import Outcome
@@ -41,52 +41,52 @@ class Judge:
         self.stated, self.factor, self.terms = stated, factor, stated.terms
         self.found: tuple[dict[Any, Any], dict[str, Array]] = {}, {}  # the certified extras and multipliers
 
-    def keep_the_origin(self, state: State) -> None:
-        """Start from w = 0 with no bounds at all. The textbook problem's would say nothing about this one."""
+    def unproved_origin(self, state: State) -> Candidate:
+        """w = 0, with no bounds at all. The textbook problem's would say nothing about this one."""
         zeros, unproved = np.zeros(state.pieces.n), Certificate(math.inf, -math.inf, 0.0, {}, state.goal.tol)
-        state.fallback = lambda: Candidate(
-            zeros,
-            assess(state.pieces, state.incumbent.space, zeros, None, None, 1)._replace(certificate=unproved),
-            "none",
-            fields={"terms": self.terms.texts},
-        )
+        assessment = assess(state.pieces, state.incumbent.space, zeros, None, None, 1)
+        return Candidate(zeros, assessment._replace(certificate=unproved), "none", fields={"terms": self.terms.texts})
 
     def offer(self, state: State, outcome: Outcome, solve_loosened: SolveLoosened) -> None:
         """Offer the outcome with the solver's traces of 0 cleared, and then as it is."""
-        raw, problem = outcome.answer.readout, state.problem
-        tidy_alpha = self._alpha(outcome, is_tidied=True)
+        problem, alpha = state.problem, self._alpha(outcome, is_tidied=True)
         for is_tidied in (True, False):
-            alpha = tidy_alpha if is_tidied else self._alpha(outcome, is_tidied)
-            upper = self._upper(state, outcome, self._function(outcome, is_tidied))
-            near = Near(alpha, raw.b, upper.xi, float(abs(upper.textbook.scores).max()), upper.size)
-            bound = lagrangian_bound(self.stated, problem, near, state.goal.tol, state.goal.clock)
-            lower = bound.value
-            if self.factor is not None and lower > -math.inf:
-                lower = for_the_true_kernel(bound, self.factor, state.incumbent.space)
-                other = self._upper(state, outcome, (bound.beta, None))
-                upper = other if other.value < upper.value else upper
-            # A bound above P shows that the small solve was wrong.
-            lower = lower if 0 <= upper.value - lower <= max(LOCAL, state.goal.tol) * upper.size else -math.inf
-
+            upper, lower = self._bounds(state, outcome, is_tidied)
             surplus = problem.y * upper.textbook.scores - 1 + upper.xi
-            residuals = {"margin_slackness": abs(float(tidy_alpha @ surplus)), "constraints": upper.measured.violation}
-            certificate = Certificate(
-                upper.value, lower, upper.textbook.certificate.rounding, residuals, state.goal.tol
-            )
+            residuals = {"margin_slackness": abs(float(alpha @ surplus)), "constraints": upper.measured.violation}
+            rounding = upper.textbook.certificate.rounding
+            certificate = Certificate(upper.value, lower.value, rounding, residuals, state.goal.tol)
+
             prices, priced = upper.measured.prices, None
             if certificate.holds:
-                is_hard = len(state.pieces.unbounded) > 0
-                prices, priced = least_prices(self.stated, upper.measured, is_hard, solve_loosened, state.goal.clock)
+                prices, priced = least_prices(
+                    self.stated, upper.measured, problem.is_hard, solve_loosened, state.goal.clock
+                )
                 self.found = outcome.extras, outcome.multipliers
             fields = {"xi": upper.xi, "prices": Prices(prices), "terms": self.terms.texts}
             if self.terms.uses_xi and (mu := (priced or outcome).answer.readout.mu) is not None:
-                fields["mu"] = np.where(mu > np.minimum(problem.penalties, upper.size) * upper.xi, np.maximum(mu, 0), 0)
-            if self.factor is None and not problem.is_linear:
-                fields["beta"] = bound.beta
-            assessment = upper.textbook._replace(certificate=certificate)
-            state.incumbent.keep(Candidate(tidy_alpha * problem.y, assessment, raw.solver, outcome.answer, fields))
+                is_trace = mu <= np.minimum(problem.penalties, upper.size) * upper.xi  # Of μ and ξ, one is zero.
+                fields["mu"] = np.where(is_trace, 0, mu)
+            if self.factor is None and not problem.is_linear:  # w on the monomials defines f, and this is its β.
+                fields["beta"] = lower.beta
+
+            assessment, solver = upper.textbook._replace(certificate=certificate), outcome.answer.readout.solver
+            state.incumbent.keep(Candidate(alpha * problem.y, assessment, solver, outcome.answer, fields))
             if state.is_over:
                 return
+
+    def _bounds(self, state: State, outcome: Outcome, is_tidied: bool) -> tuple[_Upper, Bound]:
+        upper, tol = self._upper(state, outcome, self._function(outcome, is_tidied)), state.goal.tol
+        largest_score = float(abs(upper.textbook.scores).max())
+        near = Near(self._alpha(outcome, is_tidied), outcome.answer.readout.b, upper.xi, largest_score, upper.size)
+        lower = lagrangian_bound(self.stated, state.problem, near, tol, state.goal.clock)
+        if self.factor is not None and lower.value > -math.inf:
+            lower = lower._replace(value=for_the_true_kernel(lower, self.factor, state.incumbent.space))
+            # The bound's own β can be the better function, where the factor's loses digits.
+            upper = min(upper, self._upper(state, outcome, (lower.beta, None)), key=lambda bound: bound.value)
+        # A bound above P shows that the small solve was wrong.
+        counts = 0 <= upper.value - lower.value <= max(LOCAL, tol) * upper.size
+        return upper, lower if counts else lower._replace(value=-math.inf)
 
     def _alpha(self, outcome: Outcome, is_tidied: bool) -> Array:
         """α on all rows. Under a term on ξ it has no cap."""

@@ -76,7 +76,7 @@ def solve_under_terms(
         SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff, is_retry=True),
         SolvePoolUnderTerms(judge, type(model), solver, guesses_units=not stiff),
     ]
-    judge.keep_the_origin(state)
+    state.fallback = partial(judge.unproved_origin, state)
     advice = (
         f"{solver} did not get there under your terms. Check that they can hold and keep the objective bounded "
         "below, standardize the columns, or allow a larger tol."
