@@ -98,6 +98,8 @@ def awkward_case(seed):
     # A matrix of such rows has lost their digits before svm_qp sees it.
     lost = ["offset", "units", "scale", "huge kernel", "thin hard margin"] if variety == "given" else []
     problem, kinds = awkward_problem(seed, rows, lost + ["wide"] * bool(rows))
+    if term_on and problem.n > 520 and not (variety == "plain" and problem.is_linear):
+        problem, kinds = awkward_problem(seed, 520, lost)  # A whole model on a kernel's factor takes minutes.
     if variety != "plain":
         X, kernel, name = (_combined if variety == "algebra" else _given)(problem, random)
         problem, kinds = sq.Problem(X, problem.y, problem.C, kernel, problem.weights), [*kinds, name]

@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+import numpy as np
+
 import svm_qp as sq
 from tests.awkward import TERMS, awkward_case
 from tests.exact import exact_objective, is_truly_certified, rounding_bounds_hold
@@ -26,7 +28,8 @@ def _best(solve):
 
 
 def _is_affordable(solution):
-    widths = [len(w) for w in (solution.w, solution.monomial_w) if w is not None] or [25 * len(solution.support)]
+    widths = [len(w) for w in (solution.w, solution.monomial_w) if w is not None]
+    widths = widths or [25 * np.count_nonzero((solution.beta != 0) | (solution.alpha != 0))]
     return solution.problem.n * widths[0] <= MOST_EXACT_WORK
 
 
