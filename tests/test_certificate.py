@@ -48,7 +48,7 @@ def test_bounds_enclose_those_of_rational_arithmetic(seed):
 @pytest.mark.parametrize("C", [1e-3, 1, 1e5, 1e7])
 @pytest.mark.parametrize("kernel", [sq.Polynomial(2, 0.3, 1), sq.RBF(0.2), sq.RBF(1e-6), sq.Laplacian(0.1)], ids=repr)
 def test_kernel_bounds_enclose_the_exact_ones(kernel, C):
-    s = sq.solve_dual(sq.Problem(*clouds(25, 2), C, kernel))
+    s = sq.solve_dual(sq.Problem(*clouds(25, 2), C, kernel), tol=1e-6 if np.finfo(np.longdouble).bits > 64 else 1e-4)
     number = Fraction if isinstance(kernel, sq.Polynomial) and s.monomial_w is None else Decimal
     primal, dual = exact_bounds(s.problem, s.alpha, s.b, None, s.beta, s.monomial_w, number)
     assert number(s.certificate.dual) <= dual and primal <= number(s.certificate.primal)
@@ -129,7 +129,7 @@ def test_a_split_product_is_within_its_error_of_the_exact_one(store):
     X, beta = random.normal(size=(500, 3)) * [1e-5, 1, 1e9], random.normal(size=500)
     beta -= np.linalg.qr(X)[0] @ (beta @ np.linalg.qr(X)[0])
     parts = [(rows, store(X[rows])) for rows in np.array_split(np.arange(500), 3)]
-    (value, error), size = split_product(parts, beta, abs(X).max(axis=0))
+    (value, error), size = split_product(parts, beta, 3)
     assert (abs(exact(value) - exact(beta) @ exact(X)) <= error + 2.0**-53 * abs(value)).all() and (
-        error < 1e-18 * size
+        error < 1e-16 * size
     ).all()

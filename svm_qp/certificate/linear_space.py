@@ -66,7 +66,9 @@ class LinearSpace(Space):
     def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
         terms = int(np.count_nonzero(beta)) + 1
         if known.is_extended:
-            (w, error), size = split_product(self._extended(beta.nonzero()[0]), beta, self.column_size)
+            # Rows that are exact as they stand need no wider type.
+            parts = self._extended(beta.nonzero()[0], is_needed=self.feature_ulps > 0)
+            (w, error), size = split_product(parts, beta, len(self.origin))
             error += EXTENDED_UNIT * self._roundings(0, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
         else:
             w = self.coefficients(beta)
@@ -80,9 +82,11 @@ class LinearSpace(Space):
     def lengths(self) -> Array:
         return np.sqrt(squared_norms(self.rows))
 
-    def _extended(self, rows: Array) -> Any:
+    def _extended(self, rows: Array, is_needed: bool = True) -> Any:
         parts = np.array_split(rows, 1 + len(rows) * self.terms // 500_000)
-        return ((part, self._extended_rows(part)) for part in parts if len(part))
+        return (
+            (part, self._extended_rows(part) if is_needed else take(self.rows, part)) for part in parts if len(part)
+        )
 
     def _extended_rows(self, rows: Array) -> Matrix:
         return take(self.rows, rows).astype(np.longdouble)

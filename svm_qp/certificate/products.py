@@ -5,38 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.certificate.space import EXTENDED_UNIT, Bounded
-from svm_qp.support.arrays import Array, Matrix, is_sparse
+from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded
+from svm_qp.support.arrays import Array, Matrix, column_range, is_sparse, scale_rows
 
 
-def split_product(parts: Iterable[tuple[Array, Matrix]], beta: Array, column_size: Array) -> tuple[Bounded, Array]:
-    """Xᵀβ and |X|ᵀ|β|, given X in parts with their row numbers. No entry may be far above its column's size.
+def split_product(parts: Iterable[tuple[Array, Matrix]], beta: Array, columns: int) -> tuple[Bounded, Array]:
+    """Xᵀβ and |X|ᵀ|β|, given X in parts with their row numbers.
 
     Both factors are split into a head of few bits and a tail. The heads' products add up exactly, so only the
     small products with a tail are rounded.
     """
-    terms = int(np.count_nonzero(beta)) + 4
-    bits = (51 - terms.bit_length()) // 2
-    beta_head = _head(beta, abs(beta).max(), bits)
-    beta_tail = beta - beta_head
-    exact, rest, rest_size, size = np.zeros((4, len(column_size)), np.longdouble)
+    total, (error, size) = np.zeros(columns, np.longdouble), np.zeros((2, columns))
     for rows, part in parts:
-        X = part.astype(np.longdouble, copy=False)
+        # Each β's power of two moves into its row, so that a column's largest entry is its largest term.
+        weights, exponents = np.frexp(beta[rows])
+        precise, terms = scale_rows(part, np.ldexp(1.0, exponents)), len(rows) + 4
+        X, bits = precise.astype(np.float64, copy=False), (51 - terms.bit_length()) // 2
+        largest = np.abs(column_range(X)).max(axis=0)
         if is_sparse(X):
             head = X.copy()
-            head.data = _head(X.data, column_size[X.indices], bits)
+            head.data = _head(X.data, largest[X.indices], bits)
         else:
-            head = _head(X, column_size, bits)
-        tail = X - head
-        exact += head.T @ beta_head[rows]
-        rest += tail.T @ beta_head[rows] + X.T @ beta_tail[rows]
-        rest_size += abs(tail).T @ abs(beta_head[rows]) + abs(X).T @ abs(beta_tail[rows])
-        size += abs(X).T @ abs(beta[rows])
-    error = EXTENDED_UNIT * (terms * rest_size + abs(exact + rest))
-    return Bounded((exact + rest).astype(np.float64), error.astype(np.float64)), size.astype(np.float64)
+            head = _head(X, largest, bits)
+        tail, weights_head = (precise - head).astype(np.float64, copy=False), _head(weights, 1.0, bits)
+        weights_tail, magnitudes = weights - weights_head, abs(X).T
+
+        exact, rest = head.T @ weights_head, tail.T @ weights_head + X.T @ weights_tail
+        total += exact.astype(np.longdouble) + rest
+        error += UNIT * terms * (abs(tail).T @ abs(weights_head) + magnitudes @ abs(weights_tail))
+        error += EXTENDED_UNIT * (abs(exact + rest) + abs(total).astype(np.float64))
+        size += magnitudes @ abs(weights)
+    return Bounded(total.astype(np.float64), error), size
 
 
 def _head(values: Array, size: Any, bits: int) -> Array:
     """The values rounded to multiples of a power of two, `bits` places below their size."""
-    exponent = np.frexp(size)[1] - bits
-    return np.ldexp(np.rint(np.ldexp(values, -exponent)), exponent)
+    step = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - bits, -900))  # Below that, products would underflow.
+    return np.rint(values / step) * step

@@ -40,7 +40,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "SCS": {"eps": 1e-8},
     "HIGHS": {"qp_iteration_limit": 50_000},  # Its active-set method can cycle for ever.
 }
-# On a stiff problem, Clarabel's linear solves need more of their iterative refinement.
+# On a stiff dual, or stiff terms, Clarabel's linear solves need more of their iterative refinement.
 PATIENT = {
     "iterative_refinement_max_iter": 50,
     "iterative_refinement_stop_ratio": 1.1,

@@ -22,7 +22,7 @@ from svm_qp.support.clock import Clock
 from svm_qp.support.progress import ProgressBar
 from svm_qp.support.threads import cores
 
-# (problem, solver, seconds, whether it is stiff) → what that problem's CVXPY model returned, if anything
+# (problem, solver, seconds, whether the solver must be patient) → what that problem's CVXPY model returned, if anything
 RunModel: TypeAlias = Callable[[Problem, str, float, bool], Readout | None]
 
 

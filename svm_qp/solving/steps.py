@@ -112,13 +112,13 @@ class SolvePoolByModel:
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         assert state.run_model is not None
         require_room_for_model(pool.subproblem)
-        guess, stiff = None, is_stiff(pool.subproblem)
+        guess, stiff, is_dual = None, is_stiff(pool.subproblem), self.form == "dual"
         if stiff:
             state.route.add(INTERIOR, "for the units")
             guess = interior_point(pool.subproblem, state.goal.clock).beta
         conditioned = Conditioned(pool.subproblem, guess)
-        stated = conditioned.for_the_dual() if self.form == "dual" else conditioned.subproblem
-        raw = state.run_model(problem_of(*stated), self.solver, state.goal.clock.seconds_left, stiff)
+        stated = conditioned.for_the_dual() if is_dual else conditioned.subproblem
+        raw = state.run_model(problem_of(*stated), self.solver, state.goal.clock.seconds_left, stiff and is_dual)
         state.route.add(f"{self.form} model", f"that {self.solver} failed on" if raw is None else "")
         if raw is not None:
             state.answer = answer = ModelAnswer.from_conditioned(pool, conditioned, raw)
