@@ -46,11 +46,20 @@ class Dual(Model):
 
     def _read(self, solver: str) -> Readout:
         """b and ξ are the multipliers of the balance and of the cap."""
-        xi, b = np.zeros(self.problem.n), float(self.constraints["balance"].dual_value)
+        xi = np.zeros(self.problem.n)
         if "cap" in self.constraints:
             xi[np.isfinite(self.problem.penalties)] = self.constraints["cap"].dual_value
-        found = {"objective": float(self.cvxpy.value), "margins": 1 - xi + self.constraints["nonnegative"].dual_value}
-        return Readout(self.cvxpy.status, self.alpha.value, None, xi, b, self.form, solver, **found)
+        return Readout(
+            form=self.form,
+            solver=solver,
+            status=self.cvxpy.status,
+            objective=float(self.cvxpy.value),
+            alpha=self.alpha.value,
+            mu=None,
+            xi=xi,
+            b=float(self.constraints["balance"].dual_value),
+            margins=1 - xi + self.constraints["nonnegative"].dual_value,
+        )
 
     def _hold(self, solution: Solution) -> None:
         beyond, xi = np.maximum(solution.margins - 1, 0), solution.xi[np.isfinite(self.problem.penalties)]

@@ -44,7 +44,15 @@ class Primal(ExtensibleModel):
 
     def _read(self, solver: str) -> Readout:
         """α and μ are the multipliers of the two constraints."""
-        alpha, mu = self.constraints["margin"].dual_value, self.constraints["slack"].dual_value
-        mu, margins = None if self.problem.is_hard else mu, np.multiply(self.problem.y, self._scores.value)
-        found = {"objective": float(self.cvxpy.value), "w": self._w.value, "margins": margins}
-        return Readout(self.cvxpy.status, alpha, mu, self.xi.value, float(self.b.value), self.form, solver, **found)
+        return Readout(
+            form=self.form,
+            solver=solver,
+            status=self.cvxpy.status,
+            objective=float(self.cvxpy.value),
+            alpha=self.constraints["margin"].dual_value,
+            mu=None if self.problem.is_hard else self.constraints["slack"].dual_value,
+            xi=self.xi.value,
+            b=float(self.b.value),
+            w=self._w.value,
+            margins=np.multiply(self.problem.y, self._scores.value),
+        )
