@@ -145,3 +145,11 @@ def test_a_misread_multiplier_is_caught_on_unscaled_data(spoiled, monkeypatch):
     problem, read = HARD_CASES["cancer_raw"][0](), sq.Dual._read
     monkeypatch.setattr(sq.Dual, "_read", lambda *given: replace(raw := read(*given), **spoiled(raw)))
     assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).verdict == "The models DISAGREE"
+
+
+def test_a_miss_under_terms_credits_no_method_that_did_not_run(monkeypatch):
+    read = sq.Primal._read
+    monkeypatch.setattr(sq.Primal, "_read", lambda *given: replace(raw := read(*given), objective=2 * raw.objective))
+    model = sq.Primal(sq.Problem(*clouds()))
+    solution = model.subject_to(signs=model.w >= 0).solve()
+    assert (solution.solver, solution.form) == ("CLARABEL", None) and "active set" not in solution.route

@@ -60,7 +60,8 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
         return {"solver": best.solver, "form": None}
     readout = answer.on_all_rows(state.pieces.target - best.assessment.scores)
     # Under the user's terms nothing is refined, so the certificate itself has tested the raw point.
-    objectives = (readout.objective,) * 3 if "terms" in best.fields else answer.textbook_objectives()
+    has_terms = "terms" in best.fields
+    objectives = (readout.objective,) * 3 if has_terms else answer.textbook_objectives()
     readout = replace(
         readout,
         w=readout.w if state.problem.is_linear else None,
@@ -70,5 +71,7 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
         return {"solver": best.solver, "form": None, "readout": readout}
     if readout.miss <= MODEL_TOL:
         return {"solver": best.solver, "form": readout.form if certificate.holds else None, "readout": readout}
+    if has_terms:
+        return {"solver": best.solver, "form": None, "readout": readout}
     state.route.add(ACTIVE_SET, "from a model that missed")
     return {"solver": ACTIVE_SET, "form": None, "readout": readout}
