@@ -1,6 +1,6 @@
 """Run seeded awkward cases, and check the answers again in 90-digit arithmetic.
 
-python -m benchmarks.robustness [count] [first seed]
+python -m benchmarks.robustness [hinge | family] [count] [first seed]
 """
 
 import sys
@@ -8,21 +8,21 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from tests.awkward import awkward_case
+from tests.awkward import awkward_case, family_case
 from tests.verdicts import verdicts
 
+CASES = {"hinge": awkward_case, "family": family_case}
 
-def main(count=2000, first=0):
-    seeds = range(first, first + count)
-    runs = Parallel(-1)(delayed(verdicts)(seed) for seed in seeds)
+
+def main(name="hinge", count=2000, first=0):
+    case, seeds = CASES[name], range(int(first), int(first) + int(count))
+    runs = Parallel(-1)(delayed(verdicts)(seed, case) for seed in seeds)
     for seed, found in zip(seeds, runs, strict=True):
         if "FALSE REFUSAL" in found:
             print(f"seed {seed}: FALSE REFUSAL")
         elif faults := [verdict for verdict in found if verdict.isupper() or verdict == "not certified"]:
-            problem, kinds, term = awkward_case(seed)
-            print(
-                f"seed {seed}: {', '.join(faults)}; {kinds}, {problem.kernel!r:.12}, C = {problem.C:.0e}, term: {term}"
-            )
+            problem, kinds, term = case(seed)
+            print(f"seed {seed}: {', '.join(faults)}; {kinds}, {problem.kernel!r:.12}, {problem._summary()}, {term=}")
     totals = Counter(verdict for found in runs for verdict in found)
     for verdict, number in sorted(totals.items()):
         print(f"{number:6}  {verdict}")
@@ -33,4 +33,4 @@ def main(count=2000, first=0):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -25,7 +25,12 @@ from .kernels import Precomputed as Precomputed
 from .kernels import Sigmoid as Sigmoid
 from .models.dual import Dual as Dual
 from .models.primal import Primal as Primal
+from .problem import NuProblem as NuProblem
+from .problem import NuRegressionProblem as NuRegressionProblem
+from .problem import OneClassProblem as OneClassProblem
 from .problem import Problem as Problem
+from .problem import QuantileProblem as QuantileProblem
+from .problem import RegressionProblem as RegressionProblem
 from .solution import Prices as Prices
 from .solution import Readout as Readout
 from .solution import Solution as Solution

@@ -5,7 +5,7 @@ from typing import Any
 
 from svm_qp.certificate import Space
 from svm_qp.models.solver_names import read_solver
-from svm_qp.problem import Problem, inputs
+from svm_qp.problem import BaseProblem, inputs
 from svm_qp.solution import Readout, Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
@@ -13,7 +13,7 @@ from svm_qp.solving.state import State
 
 
 def solve_primal(
-    problem: Problem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
+    problem: BaseProblem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
 ) -> Solution:
     """Solve the primal model to a certified relative gap of `tol`, or raise NotCertifiedError.
 
@@ -24,20 +24,25 @@ def solve_primal(
 
 
 def solve_dual(
-    problem: Problem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
+    problem: BaseProblem, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
 ) -> Solution:
     """Solve the dual model. The arguments are those of `solve_primal`, and `solver` may also be "SMO"."""
     return solve_as(Request("dual", read_solver(solver, "dual")), problem, tol, max_time, progress)
 
 
 def solve_as(
-    request: Request, problem: Problem, tol: float, max_time: float | None, progress: bool, space: Space | None = None
+    request: Request,
+    problem: BaseProblem,
+    tol: float,
+    max_time: float | None,
+    progress: bool,
+    space: Space | None = None,
 ) -> Solution:
     clock = inputs.start_clock(max_time)
     return solve(State.of(problem, tol, clock, progress, space, partial(_run_model, request.form)), request)
 
 
-def _run_model(form: str | None, problem: Problem, *how: Any) -> Readout | None:
+def _run_model(form: str | None, problem: Any, *how: Any) -> Readout | None:
     # CVXPY is slow to import, and not every plan comes to need it.
     from svm_qp.models.base import run_model
     from svm_qp.models.dual import Dual

@@ -1,6 +1,7 @@
 """A seeded generator of awkward problems. Each mixes one to three kinds of trouble with a random kernel.
 
 `awkward_case` goes further: sums and products of kernels, given Gram matrices, user terms, and thousands of rows.
+`family_case` turns such a case into a problem of another model.
 """
 
 from typing import NamedTuple
@@ -142,27 +143,93 @@ def _given(problem, random):
     return matrices[name](), sq.Precomputed(), name
 
 
+MODELS = ["squared hinge", "no intercept", "nu", "one class", "regression", "nu regression", "quantile"]
+TARGET_KINDS = ["target offset", "target scale", "no noise", "outliers", "tied targets", "wide tube", "ordinary"]
+
+
+def family_case(seed):
+    """An awkward case, as a problem of one of the other models, with awkward targets and parameters too."""
+    random = np.random.default_rng([2, seed])
+    model, (base, kinds, term) = MODELS[seed % len(MODELS)], awkward_case(seed)
+    if "distance" in kinds and model in ("no intercept", "one class"):  # That is a kernel only with an intercept.
+        base, kinds = awkward_problem(seed, min(base.n, 520) if term else None)
+    X, kernel, weights = base.X, base.kernel, base.weights
+    C = 10 ** random.uniform(-2, 2) if base.is_hard else base.C
+    nu = random.choice([random.uniform(0.02, 1), 10 ** random.uniform(-4, -1), 1], p=[0.8, 0.15, 0.05])
+    if model in ("squared hinge", "no intercept"):
+        is_separable = base.is_hard and base.is_linear and "offset" not in kinds
+        loss = "squared_hinge" if model == "squared hinge" or random.random() < 0.25 else "hinge"
+        C = np.inf if is_separable else C
+        problem = sq.Problem(X, base.y, C, kernel, weights, loss=loss, intercept=model == "squared hinge")
+    elif model == "nu":
+        largest = 2 * min(weights[base.y == sign].sum() for sign in (1, -1)) / weights.sum()
+        problem = sq.NuProblem(X, base.y, nu * largest, kernel, weights)
+    elif model == "one class":
+        problem = sq.OneClassProblem(X, nu, kernel, weights)
+    else:
+        kinds = [*kinds, *random.choice(TARGET_KINDS, 2, replace=False).tolist()]
+        y, scale = _targets(base, kinds, random)
+        C *= scale if random.random() < 0.5 else 1
+        if model == "regression":
+            epsilon = (
+                np.ptp(y) * random.uniform(0.3, 0.7) if "wide tube" in kinds else scale * random.choice([0, 0.01, 0.3])
+            )
+            problem = sq.RegressionProblem(X, y, C, epsilon, kernel, weights)
+        elif model == "nu regression":
+            problem = sq.NuRegressionProblem(X, y, C, nu, kernel, weights)
+        else:
+            problem = sq.QuantileProblem(X, y, C, random.choice([0.5, 0.1, 0.9, 0.999]), kernel, weights)
+    if term is not None:
+        names = [name for name in TERMS if problem.is_linear or name not in ON_W]
+        names = [name for name in names if not problem.is_hard or name == "idle"]
+        barred = {"sure row"} | ({"intercept"} if "distance" in kinds or model == "no intercept" else set())
+        barred |= {"class error"} if model == "no intercept" else set()  # With no b, it may be infeasible.
+        term = str(random.choice([name for name in names if name not in barred]))
+    return Case(problem, [model, *kinds], term)
+
+
+def _targets(base, kinds, random):
+    """y, and its unit."""
+    spread = base.X.std(axis=0)
+    signal = (base.X - base.X.mean(axis=0)) / np.where(spread > 0, spread, 1) @ random.normal(size=len(spread))
+    y = signal / (signal.std() or 1) + (0 if "no noise" in kinds else random.normal(size=base.n) / 2 + base.y / 2)
+    if "outliers" in kinds:
+        y[:: 1 + base.n // 3] *= 10 ** random.uniform(1, 5)
+    y = y.round() if "tied targets" in kinds else y
+    scale = 10 ** random.uniform(-6, 8) if "target scale" in kinds else 1
+    return scale * (y + (10 ** random.uniform(2, 7) if "target offset" in kinds else 0)), scale
+
+
 def _contrast(model):
-    member = np.arange(model.problem.n) % 3 == 0
-    return (member * model.problem.y - np.mean(member * model.problem.y)) / model.problem.n
+    member = (np.arange(model.problem.n) % 3 == 0) * _sides(model.problem)
+    return (member - member.mean()) / model.problem.n
+
+
+def _sides(problem):
+    return problem.y if hasattr(problem, "classes") else np.resize([1, -1], problem.n)
 
 
 def _nearest_row(free):
     return int(np.where(free.problem.weights > 0, abs(free.margins - 1), np.inf).argmin())
 
 
+def _some(free, share):
+    """A small share of the size of the scores."""
+    return share * (1 if isinstance(free.problem, sq.Problem) else np.ptp(free.margins) or 1)
+
+
 # (model, the solution without terms) → g, of the constraint g ≤ t, and a t > 0 that some point meets with room.
 TERMS = {
-    "idle": lambda m, free: (m.scores[0], 1000 * (1 + abs(free.margins[0]))),
+    "idle": lambda m, free: (m.scores[0], 1000 * (_some(free, 1) + abs(free.scores[0]))),
     "budget": lambda m, free: (cp.norm1(m.w), abs(free.w).sum() / 2 or 1),
     "ball": lambda m, free: (cp.norm2(m.w), free.w_norm / 2 or 1),
     "one weight": lambda m, free: (np.sign(free.w[0]) * m.w[0], abs(free.w[0]) / 2 or 1),
-    "fair": lambda m, free: (
-        cp.abs(_contrast(m) @ m.scores),
-        abs(_contrast(m) @ (free.margins * m.problem.y)) / 2 + 1e-3,
+    "fair": lambda m, free: (cp.abs(_contrast(m) @ m.scores), abs(_contrast(m) @ free.scores) / 2 + _some(free, 1e-3)),
+    "intercept": lambda m, free: (cp.abs(m.b), abs(free.b) / 2 + _some(free, 1e-3)),
+    "class error": lambda m, free: (
+        cp.sum(m.xi[_sides(m.problem) > 0]),
+        free.xi[_sides(m.problem) > 0].sum() / 2 + _some(free, 1e-2),
     ),
-    "intercept": lambda m, free: (cp.abs(m.b), abs(free.b) / 2 + 1e-3),
-    "class error": lambda m, free: (cp.sum(m.xi[m.problem.y > 0]), free.xi[m.problem.y > 0].sum() / 2 + 1e-2),
     "sure row": lambda m, free: (3 - m.problem.y[_nearest_row(free)] * m.scores[_nearest_row(free)], 1),
 }
 ON_W, UNDER_A_HARD_MARGIN = {"budget", "ball", "one weight"}, {"idle", "sure row"}

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn.datasets import load_breast_cancer
 
 import svm_qp as sq
-from svm_qp.models.terms.measure import measure
+from svm_qp.models.terms.measure import Moves, measure
 from svm_qp.models.terms.terms import Terms, Values
 from tests.conftest import clouds
 
@@ -74,8 +74,9 @@ def test_each_entry_binds_or_not_for_itself(remote):
 
 def test_every_broken_entry_is_charged():
     model = sq.Primal(sq.Problem(*clouds(60, 40)))
-    terms = Terms(model.w, model.b, model.xi, model.scores, {"signs": model.w >= 0}, {})
-    measured = measure(terms, Values(np.full(40, -1e-8), 0.0, 0.0, []), np.ones(40), {"signs": np.full(40, 3.0)}, 1.0)
+    terms = Terms(model.subject_to(signs=model.w >= 0))
+    at = Values(np.full(40, -1e-8), np.zeros(1), 0.0, [])
+    measured = measure(terms, at, Moves(np.ones(40), 1), {"signs": np.full(40, 3.0)}, 1.0)
     assert 40 * 3e-8 <= measured.cost < 1e-5 and 1e-8 <= measured.violation < 3e-8
 
 

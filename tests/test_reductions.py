@@ -92,7 +92,7 @@ def test_a_cap_far_above_every_beta_changes_nothing():
     soft = Subproblem(pieces.capped(1e12), X)
     conditioned = Conditioned(soft, solved(soft).beta)
     small = solved(conditioned.subproblem)
-    assert conditioned.subproblem.pieces.span.max() < 100 and conditioned.cut_off.min() > 0.99e12
+    assert conditioned.subproblem.pieces.span.max() < 100 and conditioned.capped.span.max() < 1e3
     assert conditioned.restore(small.beta, small.w, np.zeros(1))[0] == approx(solved(Subproblem(pieces, X)).beta)
 
 

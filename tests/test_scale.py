@@ -7,7 +7,7 @@ from scipy import sparse
 
 import svm_qp as sq
 from svm_qp.methods.method import Guess
-from svm_qp.problem.hinge import point_of
+from svm_qp.problem.pieces import Point
 from tests.conftest import clouds
 
 
@@ -75,7 +75,7 @@ def test_pooling_recovers_from_a_bad_guess(solve, kernel, spoil, monkeypatch):
         "random": np.random.default_rng(0).normal(size=900),
         "empty": np.full(900, 9.0),
     }[spoil]
-    guess = Guess(point_of(problem.y, (margins < 1) * 1.0, margins), is_close=True)
+    guess = Guess(Point(problem.y * (margins < 1), problem.y * (1 - margins)), is_close=True)
     monkeypatch.setattr("svm_qp.solving.steps._method", lambda name: lambda *_: guess)
     assert solve(problem, solver="CLARABEL").objective == approx(right.objective, rel=2e-6)
 

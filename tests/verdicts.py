@@ -12,9 +12,9 @@ MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for
 TIGHTER = 1e-5  # A solution under a bound this much tighter is feasible beyond any doubt.
 
 
-def verdicts(seed):
+def verdicts(seed, case=awkward_case):
     try:
-        problem, _, term = awkward_case(seed)
+        problem, _, term = case(seed)
         return _of_both_forms(problem) if term is None else _of_term(problem, term)
     except (sq.InfeasibleError, sq.InvalidProblemError):
         return ["FALSE REFUSAL"]
@@ -29,7 +29,9 @@ def _best(solve):
 
 def _is_affordable(solution):
     widths = [len(w) for w in (solution.w, solution.monomial_w) if w is not None]
-    widths = widths or [25 * np.count_nonzero((solution.beta != 0) | (solution.alpha != 0))]
+    widths = widths or [
+        25 * np.count_nonzero((solution.beta != 0) | np.isin(np.arange(solution.problem.n), solution.support))
+    ]
     return solution.problem.n * widths[0] <= MOST_EXACT_WORK
 
 

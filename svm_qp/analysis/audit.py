@@ -17,7 +17,6 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.names import named_kernel
 from svm_qp.problem import Problem, inputs
-from svm_qp.problem.hinge import pieces_of
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, column_range, dense, take
 from svm_qp.support.report import Report, Table, listed
@@ -114,7 +113,7 @@ def _assessed(model: Any, problem: Problem, sample_weight: Any) -> Assessment:
         beta = np.zeros(problem.n)
         beta[_support_rows(model, problem, sample_weight)] = dense(model.dual_coef_).ravel()
         coefficients = space.coefficients(beta)
-    return assess(pieces_of(problem), space, np.zeros(problem.n), coefficients, b, tol=1e-6)
+    return assess(problem._pieces(), space, np.zeros(problem.n), coefficients, b, tol=1e-6)
 
 
 def _support_rows(model: Any, problem: Problem, sample_weight: Any) -> Array:

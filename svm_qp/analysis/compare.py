@@ -1,20 +1,19 @@
 """Check two separately solved solutions of one problem against each other: first what their two CVXPY models
 returned, and then the certified answers.
 
-If G is the sum of two answers' distances from the optimal value, then ‖w − w′‖ ≤ 2√G, and every term of the gap is
-at most G. All the tolerances follow from that. Nothing is taken on trust: each side's margins are computed again.
+The tolerances are those of room.py. Nothing is taken on trust: each side's margins are computed again.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from svm_qp.analysis.comparison import Check, Comparison
-from svm_qp.analysis.uniqueness import least_singular_value
-from svm_qp.certificate import Assessment, LinearSpace, Space, assess, space_of
+from svm_qp.analysis.room import Room, Rooms
+from svm_qp.certificate import Assessment, LinearSpace, Space, assess, pieces_in, space_of
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem.hinge import pieces_of
+from svm_qp.problem.pieces import Point
 from svm_qp.solution import Solution
 from svm_qp.solution.readout import MODEL_TOL
 from svm_qp.support.arrays import EPS, Array
@@ -22,17 +21,6 @@ from svm_qp.support.threads import cores
 
 NEAR = 1e-2  # of their size: how far apart two raw values may be, whatever the gap allows
 SOLVER_ACCURACY = 1e-8  # of the objective: what a general solver's raw answer is always allowed
-
-
-class Room(NamedTuple):
-    """How far apart two answers can be, if their objectives are within G of the optimum."""
-
-    G: float
-    w: float
-    f: float
-    b: float
-    alpha: float
-    alpha_excuse: str
 
 
 def compare(primal: Solution, dual: Solution) -> Comparison:
@@ -51,133 +39,138 @@ def compare(primal: Solution, dual: Solution) -> Comparison:
     if (_model(primal), _model(dual)) in [("dual", "primal"), (None, "primal"), ("dual", None)]:
         primal, dual = dual, primal
     with cores.held(), np.errstate(all="ignore"):
-        return _compare(primal, dual, space_of(primal.problem))
+        return _Pair(primal, dual, space_of(primal.problem)).comparison()
 
 
-def _compare(primal: Solution, dual: Solution, space: Space) -> Comparison:
-    p, d = _reassessed(primal, space), _reassessed(dual, space)
-    objective, rooms = min(primal.objective, dual.objective), _Rooms(dual, d, space)
-    # A solution that is not certified earns no more room than its tol allows, and a model that missed earns none.
-    gaps = sum(min(side.certificate.gap, side.certificate.tol * side.objective) for side in (primal, dual))
-    room = rooms.within(2 * min(gaps, objective) + 1e-12 * objective)
-    model_checks: tuple[Check, ...] = ()
-    if (_model(primal), _model(dual)) == ("primal", "dual"):
-        misses = sum(np.nan_to_num(s.readout.miss, nan=MODEL_TOL) for s in (primal, dual) if s.readout and s.form)
-        model_checks = _model_checks(
-            primal, dual, rooms.within(2 * room.G + (2 * misses + SOLVER_ACCURACY) * objective)
-        )
+class _Pair:
+    def __init__(self, primal: Solution, dual: Solution, space: Space):
+        self.primal, self.dual, self.problem, self.space = primal, dual, primal.problem, space
+        self.pieces, self.layout = pieces_in(self.problem, space), self.problem._layout
+        self.p, self.d = self._reassessed(primal), self._reassessed(dual)
+        self.beta = self.layout.beta(dual._answer.alpha)
+        residual = self.pieces.target - self.d.scores - self.pieces.give(self.beta)
+        self.rooms = Rooms(self.pieces, space, Point(self.beta, residual, None, self.d.offsets), dual.b_interval)
 
-    notes, (low, high) = _provenance(primal, dual) + dual.problem._notes(), dual.b_interval
-    if low < high:
-        notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. Both give the midpoint.")
-    if room.alpha_excuse == "not unique":
-        notes.append("alpha is not unique: the rows on the margin are dependent, so other multipliers give the same w.")
-    if dual.is_constant:
-        notes.append("The model is a constant: w = 0, so every row gets the same prediction.")
-    checks = _certified_checks(primal, dual, p, d, space, room)
-    return Comparison(primal, dual, p.certificate.primal, d.certificate.dual, model_checks, checks, tuple(notes))
+    def comparison(self) -> Comparison:
+        primal, dual = sides = self.primal, self.dual
+        is_zero = any(side.certificate.is_zero for side in sides)
+        size = self.pieces.ordinary_cost if is_zero else min(abs(side.objective) for side in sides)
+        # A solution that is not certified earns no more room than its tol allows, and a model that missed earns none.
+        gaps = sum(min(s.certificate.gap, s.certificate.tol * (size if is_zero else abs(s.objective))) for s in sides)
+        room = self.rooms.within(2 * min(gaps, size) + 1e-12 * size)
+        model_checks: tuple[Check, ...] = ()
+        if (_model(primal), _model(dual)) == ("primal", "dual"):
+            misses = sum(np.nan_to_num(s.readout.miss, nan=MODEL_TOL) for s in sides if s.readout and s.form)
+            model_checks = self._model_checks(self.rooms.within(2 * room.G + (2 * misses + SOLVER_ACCURACY) * size))
 
-
-def _model_checks(primal: Solution, dual: Solution, room: Room) -> tuple[Check, ...]:
-    """Each model's variables against the other's multipliers, as the solvers left them."""
-    p, d, problem = primal.readout, dual.readout, primal.problem
-    assert p is not None and d is not None
-    # A solver that gave up short of the optimum says nothing about its model.
-    stalled = "solver stalled" if any(raw.miss > MODEL_TOL and raw.status != "optimal" for raw in (p, d)) else ""
-    unrecorded, hard = "not saved" * math.isnan(p.objective + d.objective), "hard margin" * problem.is_hard
-    share = problem.weights / problem.weights.max()  # A solver pins a row's ξ only as firmly as the row weighs.
-    b_range = dual.b_interval[1] - dual.b_interval[0]
-
-    def pair(name: str, meaning: str, ours: Array, theirs: Array, proved: float, near: float, excuse: str) -> Check:
-        """The proved room can be vast on unscaled data, so the two must also simply be near."""
-        residual = float(np.max(abs(ours - theirs)))
-        is_loose = near < residual <= proved and primal.form and dual.form
-        return Check(
-            name, meaning, residual, min(proved, near), stalled or excuse or "not pinned down" * bool(is_loose)
-        )
-
-    near_alpha, near_b, near_xi = (
-        NEAR * dual.alpha.max(),
-        NEAR * (1 + abs(dual.b)),
-        NEAR * (1 + (share * dual.xi).max()),
-    )
-    return (
-        Check("model_value", "same optimal value", abs(p.objective - d.objective), room.G, stalled or unrecorded),
-        pair(
-            "model_alpha", "alpha: multiplier = variable", p.alpha, d.alpha, room.alpha, near_alpha, room.alpha_excuse
-        ),
-        pair("model_b", "b: variable = multiplier", np.array(p.b), np.array(d.b), room.b, near_b + b_range, ""),
-        pair("model_xi", "xi: variable = multiplier", share * p.xi, share * d.xi, room.f, near_xi + b_range, hard),
-    )
-
-
-def _certified_checks(
-    primal: Solution, dual: Solution, p: Assessment, d: Assessment, space: Space, room: Room
-) -> tuple[Check, ...]:
-    problem, y, G = primal.problem, primal.problem.y, room.G
-    alpha, mu, lengths = dual.alpha, problem.penalties - dual.alpha, space.lengths()
-    xi, beyond = np.maximum(1 - y * p.scores, 0), np.maximum(y * p.scores - 1, 0)
-    change = p.coefficients - space.coefficients(alpha * y)
-    if isinstance(space, LinearSpace):
-        w_residual, w_rounding = (
-            np.linalg.norm(change),
-            problem.n * EPS * alpha.sum() * lengths[problem.weights > 0].max(),
-        )
-    else:
-        w_residual = np.sqrt(abs(space.evaluate(change).squared_norm.value) if change.any() else 0)
-        w_rounding = math.sqrt(problem.n * EPS) * abs(change) @ lengths
-    slackness = (math.nan, math.nan, "hard margin") if problem.is_hard else (abs(mu @ xi), G, "")
-    return (
-        Check("gap", "p* - d*", abs(p.certificate.primal - d.certificate.dual), G),
-        Check("certificates", "each side's own gap", max(p.certificate.gap, d.certificate.gap), G),
-        Check("w", "w = sum(alpha y x)", float(w_residual), room.w + w_rounding),
-        Check("balance", "sum(alpha y) = 0", float(abs(alpha @ y)), G + problem.n * EPS * alpha.sum()),
-        _raw_stationarity(primal),
-        Check("margin_slackness", "alpha (margin - 1 + xi) = 0", alpha @ beyond, G),
-        Check("slack_slackness", "mu xi = 0", *slackness),
-        Check("b", "same b", abs(primal.b - dual.b), room.b),
-        Check("alpha", "same alpha", abs(primal.alpha - alpha).max(), room.alpha, room.alpha_excuse),
-        Check("decisions", "same decision values", abs(p.scores - d.scores)[problem.weights > 0].max(), room.f),
-    )
-
-
-class _Rooms:
-    def __init__(self, dual: Solution, assessed: Assessment, space: Space):
-        problem, self.dual, self.origin = dual.problem, dual, space.origin_length()
-        self.longest = float(space.lengths()[problem.weights > 0].max())
-        self.freest = np.minimum(dual.alpha, problem.penalties - dual.alpha).max()
-        on_margin, self.singular_value = least_singular_value(dual, space)
-        distance = np.where(problem.weights > 0, abs(problem.y * assessed.scores - 1), np.inf)
-        distance[on_margin] = np.inf
-        self.nearest_off_margin = distance.min()
-
-    def within(self, G: float) -> Room:
-        w, (low, high) = 2 * math.sqrt(G), self.dual.b_interval
-        # A free row pins its own f to within G/min(α, μ). From there, f can drift only as far as w does.
-        f = (2 * G / self.freest if self.freest > 0 else high - low) + 2 * w * self.longest + 1e-9
-        b = f + w * (self.longest + self.origin) + 4 * EPS * abs(self.dual.b)
-        if not self.singular_value > 0:
-            return Room(
-                G, w, f, b, math.nan, "not unique" if self.singular_value == 0 else "too many free rows to tell"
+        notes = _provenance(primal, dual) + dual._notes()
+        if room.alpha_excuse == "not unique":
+            notes.append(
+                "alpha is not unique: the rows on the margin are dependent, so other multipliers give the same w."
             )
-        # Off the margin, a row's term in the gap pins its α. On it, α can move only as far as w allows.
-        off = G / self.nearest_off_margin
-        return Room(
-            G, w, f, b, off + (w + 2 * off * self.longest) / self.singular_value + 8 * EPS * self.dual.alpha.max(), ""
+        bounds = self.p.certificate.primal, self.d.certificate.dual
+        return Comparison(primal, dual, *bounds, model_checks, self._certified_checks(room), tuple(notes))
+
+    def _model_checks(self, room: Room) -> tuple[Check, ...]:
+        """Each model's variables against the other's multipliers, as the solvers left them."""
+        problem, dual, p, d = self.problem, self.dual, self.primal.readout, self.dual.readout
+        assert p is not None and d is not None
+        ours, theirs, unit = problem._answer_in(p), problem._answer_in(d), self.rooms.unit
+        # A solver that gave up short of the optimum says nothing about its model.
+        stalled = "solver stalled" if any(raw.miss > MODEL_TOL and raw.status != "optimal" for raw in (p, d)) else ""
+        unrecorded, hard = "not saved" * math.isnan(p.objective + d.objective), "hard margin" * problem.is_hard
+        share = (problem.weights / problem.weights.max())[:, None]  # A solver pins ξ only as firmly as its row weighs.
+        leeway = len(self.pieces.sums) * self.rooms.b_range
+
+        def pair(name: str, meaning: str, difference: Any, proved: float, near: float, excuse: str = "") -> Check:
+            """The proved room can be vast on unscaled data, so the two must also simply be near."""
+            residual = float(np.max(abs(difference)))
+            is_loose = bool(near < residual <= proved and self.primal.form and dual.form)
+            return Check(name, meaning, residual, min(proved, near), stalled or excuse or "not pinned down" * is_loose)
+
+        near_alpha = NEAR * (abs(self.beta).max() or self.pieces.ordinary_cost / self.pieces.unit)
+        near_xi, alpha = NEAR * (unit + (share * dual._answer.xi).max()) + leeway, self._net(ours.alpha - theirs.alpha)
+        offsets = [
+            pair(
+                f"model_{name}",
+                f"{name}: variable = multiplier",
+                getattr(p, name) - getattr(d, name),
+                room.b,
+                NEAR * (unit + abs(getattr(dual, name))) + leeway,
+            )
+            for name in problem._offset_names
+        ]
+        return (
+            Check("model_value", "same optimal value", abs(p.objective - d.objective), room.G, stalled or unrecorded),
+            pair("model_alpha", "alpha: multiplier = variable", alpha, room.alpha, near_alpha, room.alpha_excuse),
+            *offsets,
+            pair("model_xi", "xi: variable = multiplier", share * (ours.xi - theirs.xi), room.f, near_xi, hard),
         )
+
+    def _certified_checks(self, room: Room) -> tuple[Check, ...]:
+        primal, dual, p, d, pieces, G = self.primal, self.dual, self.p, self.d, self.pieces, room.G
+        problem, words, alpha = self.problem, self.problem._formulas, dual._answer.alpha
+        shortfall = self.layout.signed(pieces.target - p.scores)
+        xi, surplus = np.maximum(shortfall, 0), np.maximum(-shortfall, 0)
+        imbalance = float(abs(pieces.by_group(self.beta) - pieces.sums).max(initial=0))
+        balance = Check("balance", words.equations, imbalance, G / pieces.unit + pieces.n * EPS * alpha.sum())
+        margin = Check("margin_slackness", f"alpha ({words.surplus}) = 0", (alpha * surplus).sum(), G)
+        if pieces.stiffness is not None:
+            unused = pieces.ridge @ (alpha[:, 0] - pieces.stiffness * xi[:, 0]) ** 2 / 2
+            slackness = [margin, Check("squared_slack", "alpha = 2 C xi", unused, G)]
+        else:
+            unused = abs(((self.layout.caps(pieces) - alpha) * xi).sum())
+            slack = (math.nan, math.nan, "hard margin") if problem.is_hard else (unused, G, "")
+            slackness = [self._raw_stationarity(), margin, Check("slack_slackness", "mu xi = 0", *slack)]
+        offsets = {name: abs(getattr(primal, name) - getattr(dual, name)) for name in problem._offset_names}
+        alphas = abs(self._net(primal._answer.alpha - alpha)).max()
+        return (
+            Check("gap", "p* - d*", abs(p.certificate.primal - d.certificate.dual), G),
+            Check("certificates", "each side's own gap", max(p.certificate.gap, d.certificate.gap), G),
+            self._stationarity(room),
+            *([balance] if len(pieces.sums) else []),
+            *slackness,
+            *(Check(name, f"same {name}", difference, room.b) for name, difference in offsets.items()),
+            Check("alpha", "same alpha", alphas, room.alpha, room.alpha_excuse),
+            Check("decisions", "same decision values", abs(p.scores - d.scores)[pieces.span > 0].max(), room.f),
+        )
+
+    def _stationarity(self, room: Room) -> Check:
+        space, n, beta = self.space, self.problem.n, self.space.by_row(self.beta)
+        change, lengths = self.p.coefficients - space.coefficients(beta), space.lengths()
+        if isinstance(space, LinearSpace):
+            residual = np.linalg.norm(change)
+            rounding = n * EPS * abs(beta).sum() * lengths[self.problem.weights > 0].max()
+        else:
+            residual = np.sqrt(abs(space.evaluate(change).squared_norm.value) if change.any() else 0)
+            rounding = math.sqrt(n * EPS) * abs(change) @ lengths
+        return Check("w", f"w = sum({self.problem._formulas.beta} x)", float(residual), room.w + rounding)
+
+    def _raw_stationarity(self) -> Check:
+        """Only α and μ as the solver gave them can test this: a refined μ is C − α by construction."""
+        problem, readout, cap = self.problem, self.primal.readout, self.problem._formulas.cap
+        meaning = f"({cap} - alpha - mu) / {cap} = 0, raw"
+        if readout is None or (raw := problem._answer_in(readout)).mu is None or self.primal.form is None:
+            return Check("mu", meaning, math.nan, math.nan, "hard margin" if problem.is_hard else "no raw mu")
+        caps = self.layout.caps(self.pieces)
+        residual = abs(caps - raw.alpha - raw.mu).max() / caps.max()
+        return Check("mu", meaning, residual, math.sqrt(self.primal.certificate.tol))
+
+    def _net(self, alpha: Array) -> Array:
+        """A regression's α − α*. On a tube of no width, the two can rise together."""
+        return self.space.by_row(self.layout.beta(alpha))
+
+    def _reassessed(self, solution: Solution) -> Assessment:
+        answer, tol = solution._answer, solution.certificate.tol
+        if solution.certificate.holds:  # as precisely as the solve itself had to
+            tol = min(tol, 1.5 * solution.certificate.relative_gap + 1e-13)
+        coefficients = self.space.coefficients(np.asarray(solution.beta), solution._explicit_w)
+        return assess(self.pieces, self.space, self.layout.beta(answer.alpha), coefficients, answer.offsets, tol)
 
 
 def _model(solution: Solution) -> str | None:
     """The model that was run for this solution, whether or not it got there."""
     return solution.readout and solution.readout.form  # type: ignore[return-value]
-
-
-def _reassessed(solution: Solution, space: Space) -> Assessment:
-    problem, tol = solution.problem, solution.certificate.tol
-    if solution.certificate.holds:  # as precisely as the solve itself had to
-        tol = min(tol, 1.5 * solution.certificate.relative_gap + 1e-13)
-    coefficients = space.coefficients(np.asarray(solution.beta), solution._explicit_w)
-    return assess(pieces_of(problem), space, solution.alpha * problem.y, coefficients, np.array([solution.b]), tol)
 
 
 def _provenance(primal: Solution, dual: Solution) -> list[str]:
@@ -187,12 +180,3 @@ def _provenance(primal: Solution, dual: Solution) -> list[str]:
         if side.form != form:
             notes.append(f"The {form} side was not solved from the {form} model, but by {side.solver} ({side.route}).")
     return notes + ["Both sides are the same solution, so their agreement proves nothing new."] * (primal is dual)
-
-
-def _raw_stationarity(primal: Solution) -> Check:
-    """Only α and μ as the solver gave them can test this: a refined μ is C − α by construction."""
-    raw, penalties, meaning = primal.readout, primal.problem.penalties, "(C - alpha - mu) / C = 0, raw"
-    if raw is None or raw.mu is None or primal.form is None:
-        return Check("mu", meaning, math.nan, math.nan, "hard margin" if primal.problem.is_hard else "no raw mu")
-    residual = abs(penalties - raw.alpha - raw.mu).max() / penalties.max()
-    return Check("mu", meaning, residual, math.sqrt(primal.certificate.tol))

@@ -65,7 +65,9 @@ class Comparison(Report):
 
     @property
     def relative_gap(self) -> float:
-        return self.gap / abs(self.primal_objective) if math.isfinite(self.gap) else math.inf
+        if self.primal.certificate.is_zero and self.dual.certificate.is_zero:
+            return 0.0
+        return self.gap / abs(self.primal_objective) if math.isfinite(self.gap) and self.primal_objective else math.inf
 
     def to_frame(self) -> pd.DataFrame:
         rows = {check.name: (check.meaning, check.residual, check.tolerance, check.verdict) for check in self.checks}
@@ -99,9 +101,7 @@ def _shown(value: float) -> str:
 def _refinement(name: str, side: Solution) -> str:
     if (raw := side.readout) is None:
         return ""
-    alpha, b, xi = (
-        abs(side.alpha - raw.alpha).max(),
-        abs(side.b - raw.b),
-        abs(side.xi - raw.xi)[side.problem.weights > 0],
-    )
+    layout, after, before = side.problem._layout, side._answer, side.problem._answer_in(raw)
+    alpha, b = abs(layout.beta(after.alpha - before.alpha)).max(), abs(side.b - raw.b)
+    xi = abs(after.xi - before.xi)[side.problem.weights > 0]
     return f"Refinement moved the {name} side by up to {alpha:.1e} in alpha, {b:.1e} in b and {xi.max():.1e} in xi."

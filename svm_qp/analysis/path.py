@@ -1,4 +1,4 @@
-"""Solutions over a range of C."""
+"""Solutions over a range of C or ν."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import Problem, inputs
+from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.problem import require_problem
 from svm_qp.solution import Solution
 from svm_qp.solving.continuation import solve_ascending
@@ -15,7 +15,7 @@ from svm_qp.support.report import Report, Table
 
 
 class Path(Report, Sequence[Solution]):
-    """One certified solution for each C, in the order given."""
+    """One certified solution for each value of the `parameter`, C or ν, in the order given."""
 
     def __init__(self, solutions: Iterable[Solution]):
         self._solutions = tuple(solutions)
@@ -26,32 +26,50 @@ class Path(Report, Sequence[Solution]):
     def __len__(self) -> int:
         return len(self._solutions)
 
+    @property
+    def parameter(self) -> str:
+        """Which one varies: "C" or "nu"."""
+        Cs, nus = ({getattr(solution.problem, name, None) for solution in self} for name in ("C", "nu"))
+        return "nu" if None in Cs or (len(nus) > 1 and len(Cs) == 1) else "C"
+
     def to_frame(self) -> pd.DataFrame:
-        names = ["C", "objective", "margin_width", "soft_error", "n_support", "n_free", "n_at_C", "relative_gap"]
-        counts = [(len(s.support), len(s.free)) for s in self]
-        rows = [
-            (s.problem.C, s.objective, s.margin_width, s.soft_error, n, free, n - free, s.certificate.relative_gap)
-            for s, (n, free) in zip(self, counts, strict=True)
-        ]
+        varied = self.parameter
+        names = [varied, "objective", "margin_width", "soft_error", "n_support", "n_free", "n_at_C", "relative_gap"]
+        rows = []
+        for s in self:
+            support, free = len(s.support), s._count_below_the_cap()
+            sizes = getattr(s.problem, varied), s.objective, s.margin_width, s.soft_error
+            rows.append((*sizes, support, free, support - free, s.certificate.relative_gap))
         return pd.DataFrame(rows, columns=names)
 
     def _table(self) -> Table:
         frame, formats = self.to_frame(), [".4g", ".6g", ".4g", ".4g", ",", ",", ",", ".0e"]
         rows = [list(map(format, row, formats)) for row in frame.itertuples(index=False)]
-        return Table(f"Path over {len(self)} values of C", rows, list(frame.columns))
+        return Table(f"Path over {len(self)} values of {self.parameter}", rows, list(frame.columns))
 
 
 def path(
-    problem: Problem, Cs: Iterable[float], tol: float = 1e-6, progress: bool = True, max_time: float | None = None
+    problem: BaseProblem,
+    Cs: Iterable[float] | None = None,
+    tol: float = 1e-6,
+    progress: bool = True,
+    max_time: float | None = None,
+    *,
+    nus: Iterable[float] | None = None,
 ) -> Path:
-    """Solve for each C, from the least to the greatest, each time starting from the last solution.
+    """Solve for each of the `Cs`, or of the `nus`. Along C, each solve starts from the solution before it.
 
-    `max_time` is in seconds, for the whole path.
+    A problem that has no C takes its values of ν in either place. `max_time` is in seconds, for the whole path.
     """
-    require_problem(problem)
-    if not np.iterable(Cs) or not (problems := [problem.with_C(C) for C in Cs]):
-        raise InvalidProblemError(f"Cs is {Cs!r}. Give one or more values of C, such as np.logspace(-2, 2, 30).")
-    ascending = sorted({step.C: step for step in problems}.values(), key=lambda step: step.C)
-    clock = inputs.start_clock(max_time)
-    solved = {solution.problem.C: solution for solution in solve_ascending(ascending, tol, clock, progress)}
-    return Path(solved[step.C] for step in problems)
+    name = "C" if nus is None and hasattr(require_problem(problem), "C") else "nu"
+    if not hasattr(require_problem(problem), name):
+        raise InvalidProblemError(f"A {type(problem).__name__} has no nu. Give Cs instead.")
+    if nus is not None and Cs is not None:
+        raise InvalidProblemError("A path varies one parameter. Give Cs or nus, but not both.")
+    values, example = Cs if nus is None else nus, "np.logspace(-2, 2, 30)" if name == "C" else "[0.1, 0.2, 0.5]"
+    if not np.iterable(values) or not (problems := [getattr(problem, f"with_{name}")(value) for value in values]):
+        raise InvalidProblemError(f"{name}s is {values!r}. Give one or more values of {name}, such as {example}.")
+    distinct = {getattr(step, name): step for step in problems}
+    ascending, clock = sorted(distinct), inputs.start_clock(max_time)
+    solved = dict(zip(ascending, solve_ascending([distinct[v] for v in ascending], tol, clock, progress), strict=True))
+    return Path(solved[getattr(step, name)] for step in problems)

@@ -3,9 +3,19 @@
 from svm_qp.certificate.bounds import Assessment, assess
 from svm_qp.certificate.certificate import Certificate
 from svm_qp.certificate.certify import certify
-from svm_qp.certificate.choose_space import space_of
+from svm_qp.certificate.choose_space import pieces_in, space_of
 from svm_qp.certificate.kernel_space import KernelSpace
 from svm_qp.certificate.linear_space import LinearSpace
 from svm_qp.certificate.space import Space
 
-__all__ = ["Assessment", "Certificate", "KernelSpace", "LinearSpace", "Space", "assess", "certify", "space_of"]
+__all__ = [
+    "Assessment",
+    "Certificate",
+    "KernelSpace",
+    "LinearSpace",
+    "Space",
+    "assess",
+    "certify",
+    "pieces_in",
+    "space_of",
+]

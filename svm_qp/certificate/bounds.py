@@ -7,18 +7,19 @@ import numpy as np
 
 from svm_qp.certificate.certificate import Certificate
 from svm_qp.certificate.feasible import repaired
-from svm_qp.certificate.offsets import best_offsets
+from svm_qp.certificate.offsets import best_offsets, best_offsets_around, sparing
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import Array
 
 NEARLY_FREE = 1e-6  # A residual this small could change its sign in a more precise evaluation.
+ROUNDINGS = 16  # A residual within this many of its own error bounds may be 0.
 
 
 class Assessment(NamedTuple):
     certificate: Certificate
     coefficients: Array  # of the function whose objective P bounds
-    scores: Array  # f at each piece, with its offset
+    scores: Array  # f at each piece, with its offset, and measured from the targets' level
     offsets: Array
     offset_range: tuple[Array, Array]  # the best offsets for this w, or else the given ones twice
     squared_norm: float
@@ -35,66 +36,110 @@ def assess(
 ) -> Assessment:
     """Certify in float64, and again in extended precision if that is asked for or only rounding stands in the way.
 
-    The function defaults to Σβφ, and the offsets to the best ones for it.
+    The function defaults to Σβφ, and the offsets to the best ones for it. Of two offsets, b alone may be given.
     """
     assert pieces.is_balanced or not space.is_centred, "Moving the origin would change this problem."
     with np.errstate(over="ignore", invalid="ignore"):
         if coefficients is None:
-            coefficients = space.coefficients(beta)
+            coefficients = space.coefficients(space.by_row(beta))
         f = space.evaluate(coefficients)
-        result = _assess(pieces, space, beta, f, offsets, tol)
+        result = _Bounds(pieces, space, beta, f, tol).at(offsets)
         if is_extended or result.certificate.limited_by_rounding:
-            could_cost = pieces.side * (pieces.target - result.scores) > -NEARLY_FREE - 4 * f.scores.error
-            f = space.evaluate(coefficients, exact_rows=np.flatnonzero((beta != 0) | could_cost))
-            result = _assess(pieces, space, beta, f, offsets, tol)
+            doubt = NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
+            could_cost = pieces.side * (pieces.target - result.scores) > -doubt
+            f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))
+            result = _Bounds(pieces, space, beta, f, tol).at(offsets)
     return result
 
 
-def _assess(pieces: Pieces, space: Space, beta: Array, f: Evaluation, offsets: Array | None, tol: float) -> Assessment:
-    unit, target_size = EXTENDED_UNIT if f.is_extended else UNIT, abs(pieces.target)
-    error = f.scores.error + f.constant.error
-    if offsets is None:
-        offset_range = _offset_range(pieces, f, error + 8 * unit * (target_size + abs(f.scores.value)))
-        offsets = (offset_range[0] + offset_range[1]) / 2
-    else:
-        offset_range = offsets, offsets
-    shift = pieces.by_piece((f.constant.value + offsets).astype(f.scores.value.dtype))
-    scores = f.scores.value + shift
-    error = (error + 2 * unit * (abs(scores) + (abs(shift) + target_size))).astype(np.float64, copy=False)
-    residual = (pieces.target - scores).astype(np.float64, copy=False)
+class _Bounds:
+    """D for one β, and P for one function at any offsets."""
 
-    feasible, drift = repaired(pieces, beta)
-    dual_norm, distance = space.dual_norm(feasible, drift, f)
-    dual = _dual(pieces, beta, feasible, drift, dual_norm)
-    estimate = _primal(pieces, feasible, f.squared_norm.value, offsets, residual, 0.0).value
-    upper = sum(_primal(pieces, feasible, f.squared_norm.value + f.squared_norm.error, offsets, residual, error))
+    def __init__(self, pieces: Pieces, space: Space, beta: Array, f: Evaluation, tol: float):
+        self.pieces, self.space, self.beta, self.f, self.tol = pieces, space, beta, f, tol
+        self.unit, self.target_size = EXTENDED_UNIT if f.is_extended else UNIT, abs(pieces.target)
+        self.scores, self.constant = space.by_piece(f.scores.value), f.constant.value - np.longdouble(pieces.level)
+        of_level = EXTENDED_UNIT * float(abs(self.constant)) if pieces.level else 0.0
+        self.error = space.by_piece(f.scores.error) + (f.constant.error + of_level + pieces.target_error)
 
-    lower = float(dual.value - dual.error)
-    certificate = Certificate(
-        primal=float(upper) if upper < math.inf else math.inf,
-        dual=lower if lower > -math.inf else -math.inf,  # an overflow to NaN proves nothing
-        rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
-        residuals={"stationarity": distance} | _kkt_residuals(pieces, beta, feasible, residual),
-        tol=tol,
-    )
-    scores = scores.astype(np.float64, copy=False)
-    return Assessment(certificate, f.coefficients, scores, offsets, offset_range, float(f.squared_norm.value))
+        self.feasible, drift = repaired(pieces, beta)
+        size = abs(self.feasible)
+        row_drift = space.by_row(size) * (drift + UNIT * (space.per_row - 1))  # Adding a row's β's rounds once more.
+        dual_norm, self.distance = space.dual_norm(space.by_row(self.feasible), row_drift, f)
+        self.dual = dual_objective(pieces, beta, self.feasible, drift, dual_norm)
+
+    def at(self, offsets: Array | None) -> Assessment:
+        if offsets is not None and len(offsets) == len(self.pieces.sums):
+            return self._assessment(offsets, (offsets, offsets))
+        kinks = self._kinks()
+        if offsets is not None:
+            offsets = self._from_origin(best_offsets_around(self.pieces, kinks, offsets[0] + self.constant))
+            return self._assessment(offsets, (offsets, offsets))
+        low, high = best_offsets(self.pieces, kinks)
+        ends = self._from_origin(low), self._from_origin(high)
+        best = self._assessment((ends[0] + ends[1]) / 2, ends)
+        if best.certificate.holds and self.pieces.sums.any():
+            # So that rounding makes no outlier of a row on the boundary, if the proof can afford that.
+            lenient = self._assessment(self._from_origin(sparing(self.pieces, kinks, self.feasible, low, high)), ends)
+            return lenient if lenient.certificate.holds else best
+        return best
+
+    def _kinks(self) -> Array:
+        """The offset at which each piece has no residual. It aims past its target by its own rounding."""
+        pieces, rounding = self.pieces, 8 * self.unit * (self.target_size + abs(self.scores))
+        of_offsets = 2 * UNIT * float(abs(self.constant)) * len(pieces.sums) ** 2
+        return pieces.target + pieces.side * (self.error + rounding + of_offsets) - self.scores
+
+    def _from_origin(self, offsets: Array) -> Array:
+        """From the scores' origin to the true one."""
+        return (offsets - self.constant).astype(np.float64)
+
+    def _assessment(self, offsets: Array, offset_range: tuple[Array, Array]) -> Assessment:
+        pieces, f, dual = self.pieces, self.f, self.dual
+        if len(offsets) == 2 and offsets.any():  # Their half sum and half difference, b and ρ or ε, must be exact.
+            step = 2 * np.spacing(abs(offsets).max())
+            offsets = np.rint(offsets / step) * step
+        shift = pieces.by_piece((self.constant + offsets).astype(self.scores.dtype))
+        scores = self.scores + shift
+        error = self.error + 2 * self.unit * (abs(scores) + (abs(shift) + self.target_size))
+        error, residual = error.astype(np.float64, copy=False), (pieces.target - scores).astype(np.float64, copy=False)
+
+        estimate = _primal(pieces, self.feasible, f.squared_norm.value, offsets, residual, 0.0).value
+        upper = sum(_primal(pieces, self.feasible, sum(f.squared_norm), offsets, residual, error))
+        lower = float(dual.value - dual.error)
+        certificate = Certificate(
+            primal=float(upper) if upper < math.inf else math.inf,
+            dual=lower if lower > -math.inf else -math.inf,  # an overflow to NaN proves nothing
+            rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
+            residuals={"stationarity": self.distance} | _kkt_residuals(pieces, self.beta, self.feasible, residual),
+            tol=self.tol,
+            negligible=0.0 if f.coefficients.any() else self._negligible(residual, error),
+        )
+        scores = scores.astype(np.float64, copy=False)
+        return Assessment(certificate, f.coefficients, scores, offsets, offset_range, float(f.squared_norm.value))
+
+    def _negligible(self, residual: Array, error: Array) -> float:
+        """For w = 0: if no piece has a loss beyond rounding, what rounding can leave of the two objectives."""
+        pieces = self.pieces
+        if len(pieces.unbounded) or (pieces.violation(np.zeros(pieces.n), residual) > ROUNDINGS * error).any():
+            return 0.0
+        of_losses = 2 * ROUNDINGS * (pieces.span * error)[abs(residual) <= ROUNDINGS * error].sum()
+        return float(of_losses) + self.space.resolution(self.space.by_row(abs(self.feasible))) * pieces.sums.any()
 
 
-def _offset_range(pieces: Pieces, f: Evaluation, error: Array) -> tuple[Array, Array]:
-    """The offsets that give the least upper bound, so each piece aims past its target by its own rounding."""
-    aim = pieces.target + pieces.side * (error + 2 * UNIT * float(abs(f.constant.value)))
-    low, high = best_offsets(pieces, aim - f.scores.value)
-    return (low - f.constant.value).astype(np.float64), (high - f.constant.value).astype(np.float64)
-
-
-def _dual(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:
+def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:
     """Charging for the repair keeps the bound valid, and an infeasible β from passing as optimal."""
-    gains, repair = pieces.target * feasible, abs(pieces.target * (beta - feasible)).sum()
-    summing = (np.count_nonzero(feasible) + 4) * UNIT
+    gains, size = pieces.target * feasible, abs(feasible).sum()
+    price = abs(pieces.target) + (abs(squared_norm.value) / size if pieces.sums.any() else 0)
+    repair, squares = price @ abs(beta - feasible), np.sum(pieces.give(feasible) * feasible) / 2
+    summing = (np.count_nonzero(feasible) + 4) * UNIT + drift
+    of_targets = np.sum(pieces.target_error * abs(feasible))
     return Bounded(
-        gains.sum() - repair - squared_norm.value / 2,
-        (summing + drift) * abs(gains).sum() + squared_norm.error / 2 + 4 * UNIT * (repair + abs(squared_norm.value)),
+        gains.sum() - repair - squares - squared_norm.value / 2,
+        summing * (abs(gains).sum() + 3 * squares)
+        + of_targets
+        + squared_norm.error / 2
+        + 4 * UNIT * (repair + abs(squared_norm.value)),
     )
 
 
@@ -113,9 +158,15 @@ def _primal(
         low, high = np.nan_to_num(low, neginf=0), np.nan_to_num(high, posinf=0)
         residual = residual - (stretch - 1) * (pieces.target - residual)
         error = stretch * (error + 4 * UNIT * (abs(residual) + (stretch - 1) * abs(pieces.target)))
-    losses = np.maximum(high * (residual + error), low * (residual - error))
-    cost, rent = stretch**2 * squared_norm / 2 + losses.sum() + charge, stretch * pieces.sums * offsets
-    return Bounded(cost + rent.sum(), (np.count_nonzero(losses) + 16) * UNIT * (abs(cost) + abs(rent).sum()))
+    if pieces.stiffness is None:
+        losses = np.maximum(high * (residual + error), low * (residual - error))
+    else:
+        losses = pieces.stiffness * np.maximum(pieces.side * residual + error, 0) ** 2 / 2
+    cost = stretch**2 * squared_norm / 2 + losses.sum() + charge
+    rent = (
+        stretch * pieces.sums[0] * (offsets[0] - offsets[1:].sum()) if len(offsets) else 0.0
+    )  # Two sums are opposite.
+    return Bounded(cost + rent, (np.count_nonzero(losses) + 16) * UNIT * abs(cost) + 4 * UNIT * abs(rent))
 
 
 def _least_stretch(needed: Array, shortfall: Array) -> float:
@@ -136,6 +187,9 @@ def _kkt_residuals(pieces: Pieces, beta: Array, feasible: Array, residual: Array
         "box": float(abs(beta - pieces.clip(beta)).max()),
         "margin_slackness": float(against.sum()),
     }
+    if pieces.stiffness is not None:
+        slack = np.maximum(pieces.side * residual, 0)
+        return residuals | {"squared_slack": float(pieces.stiffness @ (slack - abs(pieces.give(feasible))) ** 2 / 2)}
     unused = (np.where(residual > 0, pieces.high, pieces.low) - feasible) * residual - against
     if len(hard := pieces.unbounded):
         residuals["hard_margin"], unused[hard] = max(float((pieces.side * residual)[hard].max()), 0.0), 0

@@ -1,5 +1,6 @@
 """A certificate for anybody's numbers."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,61 @@ from svm_qp.certificate.bounds import assess
 from svm_qp.certificate.certificate import Certificate
 from svm_qp.certificate.choose_space import space_of
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import Problem, inputs
-from svm_qp.problem.hinge import pieces_of
+from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem.problem import require_problem
+from svm_qp.support.arrays import Array
 
 
-def certify(problem: Problem, *, alpha: Any, b: Any = None, w: Any = None, tol: float = 1e-6) -> Certificate:
-    """Bound the optimum from anybody's numbers. w defaults to Σαᵢyᵢxᵢ, and b to the best one for that w."""
-    beta = inputs.read_numbers(alpha, "alpha", problem.n) * problem.y
-    if b is not None:
-        b = inputs.read_numbers(np.ravel(b), "b", 1, "problem")
+def certify(
+    problem: BaseProblem,
+    *,
+    alpha: Any,
+    alpha_star: Any = None,
+    b: Any = None,
+    w: Any = None,
+    rho: Any = None,
+    epsilon: Any = None,
+    tol: float = 1e-6,
+) -> Certificate:
+    """Bound the optimum from anybody's numbers. w defaults to the one that α gives, and b, ρ and ε to the best for it.
+
+    A regression takes `alpha_star` too, or else α − α* as `alpha`.
+    """
+    beta = _read_beta(require_problem(problem), alpha, alpha_star)
+    offsets = _read_offsets(problem, {"b": b, "rho": rho, "epsilon": epsilon})
     if w is not None:
         if not problem.is_linear:
             raise InvalidProblemError("Only the linear kernel has a vector w. Pass alpha and b alone.")
         w = inputs.read_numbers(np.ravel(w), "w", problem.X.shape[1], "column")
-    return assess(pieces_of(problem), space_of(problem), beta, w, b, inputs.read_tol(tol)).certificate
+    return assess(problem._pieces(), space_of(problem), beta, w, offsets, inputs.read_tol(tol)).certificate
+
+
+def _read_beta(problem: BaseProblem, alpha: Any, alpha_star: Any) -> Array:
+    alpha, layout = inputs.read_numbers(alpha, "alpha", problem.n), problem._layout
+    if len(problem._suffixes) == 1:
+        if alpha_star is not None:
+            raise InvalidProblemError(f"A {type(problem).__name__} has no alpha_star. Pass alpha alone.")
+        return layout.beta(alpha[:, None])
+    if alpha_star is None:
+        return layout.beta(layout.alpha(alpha))
+    return layout.beta(np.column_stack([alpha, inputs.read_numbers(alpha_star, "alpha_star", problem.n)]))
+
+
+def _read_offsets(problem: BaseProblem, named: dict[str, Any]) -> Array | None:
+    """A value that follows from the others, or from the problem, may be given too if it is the right one."""
+    given = {
+        name: inputs.read_numbers(np.ravel(v), name, 1, "problem")[0] for name, v in named.items() if v is not None
+    }
+    if problem._offset_names == ("rho",) and "b" in given:
+        given = {"rho": -given["b"]} | given
+    missing = [name for name in problem._offset_names if name not in given]
+    offsets = np.array(problem._offsets_in(SimpleNamespace(**dict.fromkeys(missing, 0.0), **given)), float)
+    implied = problem._named_offsets(offsets)
+    for name in given.keys() - problem._offset_names:
+        if name not in implied or implied[name] != given[name]:
+            raise InvalidProblemError(f"{name} is not a variable of this {type(problem).__name__}. Leave it out.")
+    if len(missing) == len(problem._offset_names):
+        return None
+    if "b" in missing:
+        raise InvalidProblemError(f"{problem._offset_names[1]} was given without b. Pass both, or b alone, or neither.")
+    return np.array([given["b"]]) if missing else offsets

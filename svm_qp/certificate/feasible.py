@@ -29,8 +29,9 @@ def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, 
         excess, heavy, size = _excess(beta, total)
     if abs(excess) > heavy:  # Too few are left to shrink, so all move towards their far bounds, just past the sum.
         needed = abs(excess) + 4 * EPS * (size + abs(total))
-        room = np.clip((low if excess > 0 else high) - beta, -needed, needed)
-        beta = np.clip(beta + room * (needed / max(abs(room.sum()), needed)), low, high)
+        far = low if excess > 0 else high
+        room = np.clip(far - beta, -needed, needed)
+        beta = np.clip(beta + room * (needed / abs(room.sum())), low, high) if abs(room.sum()) >= needed else far
         excess, heavy, size = _excess(beta, total)
     return beta, 0.0 if excess == 0 else 1.005 * abs(excess) / heavy if abs(excess) <= heavy else math.inf
 

@@ -10,12 +10,20 @@ from svm_qp.kernels.gram import EXTENDED, WIDTH, Arithmetic, Gram
 from svm_qp.support.arrays import Array, Matrix, compact
 from svm_qp.support.repeats import Repeats
 
+CANCELLED = 1e-12  # of the terms of βᵀKβ
+
 
 class KernelSpace(Space):
     """Repeated rows are evaluated once, so that opposite multipliers on them cancel before any rounding."""
 
     def __init__(
-        self, X: Matrix, kernel: Kernel, arithmetic: Arithmetic, shift: Array | None = None, is_centred: bool = True
+        self,
+        X: Matrix,
+        kernel: Kernel,
+        arithmetic: Arithmetic,
+        shift: Array | None = None,
+        is_centred: bool = True,
+        per_row: int = 1,
     ):
         """`shift` is added to the diagonal of a kernel function's matrix. A precomputed one holds it already."""
         self.repeats, self._shift = Repeats.none(X.shape[0]), None
@@ -23,8 +31,7 @@ class KernelSpace(Space):
             X = compact(X) if kernel.always_valid else X  # Custom sees the user's format
             self.repeats = Repeats.of_rows(X)
             self._shift = None if shift is None else shift[self.repeats.first]
-        self.place = self.repeats.which
-        super().__init__(self.repeats.distinct(X), kernel, arithmetic, is_centred)
+        super().__init__(self.repeats.distinct(X), self.repeats.which, kernel, arithmetic, is_centred, per_row)
         self._cached_scores: dict[bytes, tuple[Array, int]] = {}
 
     def cache_scores(self, functions: list[Array]) -> None:
@@ -56,7 +63,7 @@ class KernelSpace(Space):
         unit = np.full(len(merged), UNIT * gram.sum_ulps(len(support)))
         precise = gram
         if exact_rows is not None:
-            precise, is_near = self.gram(EXTENDED), np.isin(others, self.place[exact_rows])
+            precise, is_near = self.gram(EXTENDED), np.isin(others, self.row_place[exact_rows])
             near, others = others[is_near], others[~is_near]
             scores[near] = precise.times(near, support, merged[support])
             unit[near] = unit[support] = EXTENDED_UNIT * precise.sum_ulps(len(support))
@@ -82,25 +89,27 @@ class KernelSpace(Space):
         norm = float(products.sum() + constant.value * total)
         return Evaluation(
             coefficients,
-            Bounded(scores[self.place], error[self.place]),
+            Bounded(scores[self.row_place], error[self.row_place]),
             constant,
             Bounded(norm, float(norm_error) + UNIT * abs(norm)),
             exact,
         )
 
-    def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
+    def dual_norm(self, beta: Array, drift: Array, known: Evaluation) -> tuple[Bounded, float]:
         own, distance = known, 0.0
         if not np.array_equal(beta, known.coefficients):
             own = self.evaluate(beta, beta.nonzero()[0] if known.is_extended else None)
             difference = (known.scores.value - own.scores.value) + (known.constant.value - own.constant.value)
             distance = math.sqrt(max(float((known.coefficients - beta) @ difference), 0))
-        moved = drift * abs(beta)
-        error = 2 * moved @ (abs(own.scores.value) + own.scores.error) + (moved @ self.lengths()) ** 2
+        error = 2 * drift @ (abs(own.scores.value) + own.scores.error) + (drift @ self.lengths()) ** 2
         level_part = 2 * float(own.constant.value) ** 2 / abs(self.gram().level) if self.gram().level < 0 else 0
         return Bounded(own.squared_norm.value, own.squared_norm.error + float(error) + level_part), distance
 
+    def resolution(self, beta: Array) -> float:
+        return CANCELLED * float(abs(beta) @ self.lengths()) ** 2
+
     def lengths(self) -> Array:
-        return self.gram().size[self.place]
+        return self.gram().size[self.row_place]
 
     def _gram(self, arithmetic: Arithmetic) -> Gram:
         gram = super()._gram(arithmetic)
@@ -112,6 +121,6 @@ class KernelSpace(Space):
         if not self.repeats.exist:
             return np.zeros(len(merged))
         used = beta.nonzero()[0]
-        inner_sums = np.maximum(np.bincount(self.place[used], minlength=len(merged)) - 2, 0)
-        partial = inner_sums * np.bincount(self.place[used], abs(beta[used]), len(merged)) + abs(merged)
+        inner_sums = np.maximum(np.bincount(self.row_place[used], minlength=len(merged)) - 2, 0)
+        partial = inner_sums * np.bincount(self.row_place[used], abs(beta[used]), len(merged)) + abs(merged)
         return (np.finfo(merged.dtype).eps / 2 * partial).astype(np.float64)

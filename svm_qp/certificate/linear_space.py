@@ -1,5 +1,6 @@
 """Feature spaces in which w is a vector."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from svm_qp.support.arrays import (
 from svm_qp.support.repeats import Repeats
 
 FAR = 64  # A column is far from zero at this many times its own range.
+CANCELLED = 1e-13  # of a column's terms
 
 
 class LinearSpace(Space):
@@ -29,7 +31,7 @@ class LinearSpace(Space):
 
     feature_ulps = 0  # roundings in the features themselves
 
-    def __init__(self, X: Matrix, arithmetic: Arithmetic, is_centred: bool = True):
+    def __init__(self, X: Matrix, arithmetic: Arithmetic, is_centred: bool = True, per_row: int = 1):
         rows = compact(X)
         low, high = column_range(rows)
         # A column that lies far from zero is moved there. Numbers this close subtract exactly.
@@ -39,8 +41,13 @@ class LinearSpace(Space):
             if is_sparse(rows):
                 rows.data -= self.origin[rows.indices]
         self.column_size = np.maximum(abs(low - self.origin), abs(high - self.origin))
-        self.terms, self.place = longest_row(rows) + 1, np.arange(rows.shape[0])
-        super().__init__(rows, Linear(), arithmetic, is_centred)
+        self.terms = longest_row(rows) + 1
+        super().__init__(rows, np.arange(rows.shape[0]), Linear(), arithmetic, is_centred, per_row)
+
+    @cached_property
+    def features(self) -> Matrix:
+        """A row for each piece."""
+        return self.rows if self.per_row == 1 else take(self.rows, self.place)
 
     def origin_length(self) -> float:
         return float(np.linalg.norm(self.origin))
@@ -63,21 +70,25 @@ class LinearSpace(Space):
         squared_norm = Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w))
         return Evaluation(w, Bounded(scores, error), constant, squared_norm, exact_rows is not None)
 
-    def dual_norm(self, beta: Array, drift: float, known: Evaluation) -> tuple[Bounded, float]:
+    def dual_norm(self, beta: Array, drift: Array, known: Evaluation) -> tuple[Bounded, float]:
         terms = int(np.count_nonzero(beta)) + 1
         if known.is_extended:
             # Rows that are exact as they stand need no wider type.
             parts = self._extended(beta.nonzero()[0], is_needed=self.feature_ulps > 0)
             (w, error), size = split_product(parts, beta, len(self.origin))
-            error += EXTENDED_UNIT * self._roundings(0, size, abs(beta).sum()) + drift * size + UNIT * abs(w)
+            error += EXTENDED_UNIT * self._roundings(0, size, abs(beta).sum()) + UNIT * abs(w)
+            error += drift[drift > 0] @ abs(take(self.rows, np.flatnonzero(drift > 0)))
         else:
             w = self.coefficients(beta)
-            error = abs(beta).sum() * (UNIT * self._roundings(terms, self.column_size) + drift * self.column_size)
+            error = abs(beta).sum() * UNIT * self._roundings(terms, self.column_size) + drift.sum() * self.column_size
         norm = Bounded(w @ w, error @ (2 * abs(w) + error) + (len(w) + 1) * UNIT * (w @ w))
         return norm, float(np.linalg.norm(known.coefficients - w))
 
+    def resolution(self, beta: Array) -> float:
+        return float(CANCELLED * abs(beta).sum() * np.linalg.norm(self.column_size)) ** 2
+
     def identities(self, pieces: Array) -> Array:
-        return Repeats.of_rows(take(self.rows, pieces)).which
+        return Repeats.of_rows(take(self.rows, self.place[pieces])).which
 
     def lengths(self) -> Array:
         return np.sqrt(squared_norms(self.rows))
@@ -97,9 +108,11 @@ class LinearSpace(Space):
 
 
 class MonomialSpace(LinearSpace):
-    def __init__(self, X: Matrix, kernel: Kernel, arithmetic: Arithmetic):
+    """If it is centred, the kernel's constant is left to b."""
+
+    def __init__(self, X: Matrix, kernel: Kernel, arithmetic: Arithmetic, is_centred: bool = True, per_row: int = 1):
         self.X, self.polynomial, self.feature_ulps = X, kernel, monomial_ulps(kernel)
-        super().__init__(monomials(kernel, X), arithmetic)
+        super().__init__(monomials(kernel, X, has_constant=not is_centred), arithmetic, is_centred, per_row)
 
     def _extended_rows(self, rows: Array) -> Matrix:
-        return monomials(self.polynomial, take(self.X, rows), np.longdouble) - self.origin
+        return monomials(self.polynomial, take(self.X, rows), np.longdouble, not self.is_centred) - self.origin

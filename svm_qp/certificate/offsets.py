@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import EPS, Array
@@ -17,8 +18,44 @@ def best_offsets(pieces: Pieces, kinks: Array) -> tuple[Array, Array]:
     ranges = np.empty((2, len(pieces.sums)), kinks.dtype)
     for group, total in enumerate(pieces.sums):
         members = pieces.members(group)
-        ranges[:, group] = _best_range(kinks[members], pieces.low[members], pieces.high[members], total)
+        boxes = pieces.low[members], pieces.high[members]
+        if pieces.stiffness is None:
+            ranges[:, group] = _best_range(kinks[members], *boxes, total)
+        else:
+            ranges[:, group] = _best_under_squares(kinks[members], *boxes, total, pieces.stiffness[members])
     return ranges[0], ranges[1]
+
+
+def best_offsets_around(pieces: Pieces, kinks: Array, middle: float) -> Array:
+    """The best two offsets, middle + d and middle − d, for two groups. The second is mirrored, to make d one offset."""
+    is_first = pieces.group == 0
+    low, high = np.where(is_first, [pieces.low, pieces.high], [-pieces.high, -pieces.low])
+    ends = _best_range(np.where(is_first, kinks - middle, middle - kinks), low, high, pieces.sums[0] - pieces.sums[1])
+    return middle + np.mean(ends) * np.array([1, -1])
+
+
+def sparing(pieces: Pieces, kinks: Array, beta: Array, low: Array, high: Array) -> Array:
+    """The best offsets, moved just so far that a piece has a loss only if its β is at its far bound.
+
+    Each group's boxes must all lie on the side of its sum.
+    """
+    offsets, is_spared = (low + high) / 2, abs(beta) < pieces.span
+    for group, sign in enumerate(np.sign(pieces.sums)):
+        offsets[group] = sign * (sign * kinks[is_spared & (pieces.group == group)]).max(initial=sign * offsets[group])
+    return offsets
+
+
+def _best_under_squares(kinks: Array, low: Array, high: Array, total: float, stiffness: Array) -> float:
+    """The b at which the losses' slopes add up to the sum. They fall as b rises."""
+    kinks = kinks.astype(np.float64, copy=False)
+    least, most = kinks.min(), kinks.max()
+    if not 0 < most - least < np.inf:
+        return least
+
+    def excess(b: float) -> float:
+        return stiffness @ np.minimum(np.maximum(kinks - b, low), high) - total  # The bounds are 0 or infinite.
+
+    return brentq(excess, least, most, xtol=EPS**2 * (most - least), disp=False)
 
 
 def _best_range(kinks: Array, low: Array, high: Array, total: float) -> tuple[float, float]:
@@ -62,7 +99,7 @@ def _middle_part(
     Sorting is most of a large certificate's time, and a sample tells roughly where the minimum is.
     """
     if len(kinks) > SORTED_WHOLE:
-        every = len(kinks) // SAMPLE
+        every = len(kinks) // SAMPLE | 1  # Odd, since a row may have two pieces.
         sample = np.sort(kinks[::every])
         guess = _weighted_quantile(kinks[::every], every * low[::every], every * high[::every], rising - falling)[0]
         place = int(np.searchsorted(sample, guess))

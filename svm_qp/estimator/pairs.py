@@ -28,7 +28,18 @@ def pair_problem(
         named = {"index": index, "columns": named["columns"] if kernel.reads_rows else None}
     classes, signs = inputs.read_labels(y, len(y))
     X, shift = made_convex(kernel, X, weights)
-    return Problem.trusted(X, signs, weights, kernel, C, classes=classes, diagonal_shift=shift, **named)
+    return Problem.trusted(
+        X=X,
+        y=signs,
+        weights=weights,
+        kernel=kernel,
+        C=inputs.read_positive(C, "C", ""),
+        loss="hinge",
+        intercept=True,
+        classes=classes,
+        diagonal_shift=shift,
+        **named,
+    )
 
 
 def solve_pairs(problems: list[Problem], n_jobs: int | None, *options: Any) -> list[Solution]:

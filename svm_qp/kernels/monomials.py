@@ -34,8 +34,8 @@ def monomial_ulps(kernel: Kernel) -> int:
     return 4 * max(monomial_degrees(kernel)) + 2
 
 
-def monomials(kernel: Kernel, X: Matrix, dtype: Any = np.float64) -> Array:
-    """φ(x) for each row, with φ(x)·φ(z) = k(x, z) − k(0, 0). The constant is left to b.
+def monomials(kernel: Kernel, X: Matrix, dtype: Any = np.float64, has_constant: bool = False) -> Array:
+    """φ(x) for each row, with φ(x)·φ(z) = k(x, z) − k(0, 0). With `has_constant`, a last column adds k(0, 0).
 
     For a kernel of degree p, these are the products of p entries of (x, 1), each times a factor, in the order
     of itertools.combinations_with_replacement.
@@ -59,7 +59,8 @@ def monomials(kernel: Kernel, X: Matrix, dtype: Any = np.float64) -> Array:
 
     squares = [series[q] / math.comb(top, q) / Fraction(4) ** (exponent * q) for q in range(top + 1)]
     factors, used = np.sqrt([_rounded(square, dtype) for square in squares]), np.isin(degree, degrees)
-    return np.multiply(products[used].T, factors[degree[used]], order="C")
+    features = np.multiply(products[used].T, factors[degree[used]], order="C")
+    return np.column_stack([features, np.full(len(features), factors[0])]) if has_constant and series[0] else features
 
 
 def _rounded(value: Fraction, dtype: Any) -> Any:

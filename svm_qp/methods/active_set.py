@@ -33,8 +33,10 @@ def active_set(subproblem: Subproblem, start: Point, lift: float = LIFT) -> Gues
 
 class _ActiveSet:
     def __init__(self, subproblem: Subproblem, start: Point, lift: float):
-        self.pieces, self.equations, self.lift = subproblem.pieces, equations_of(subproblem), lift
-        self.aim = self.pieces.target + lift * self.pieces.side
+        self.pieces, self.equations = subproblem.pieces, equations_of(subproblem)
+        self.unit = self.pieces.unit_at(start)
+        self.lift = lift * self.unit
+        self.aim = self.pieces.target + self.lift * self.pieces.side
         self.beta = self.pieces.snapped(start)
         self.w = np.zeros(self.equations.width) if start.w is None else start.w.copy()
         self.is_free, self.offsets = self.pieces.is_free(self.beta), np.zeros(len(self.pieces.sums))
@@ -50,15 +52,19 @@ class _ActiveSet:
             residual = self._gradient() - self.pieces.by_piece(self.offsets)
             violation = np.where(self.is_free, 0, self.pieces.violation(self.beta, residual))
             noise = abs(residual[free]).max(initial=0)
-            if not violation.max() > self.lift / 2 + max(NEGLIGIBLE_RESIDUAL, 4 * noise):
-                is_settled = noise < NEARLY_SOLVED
+            if not violation.max() > self.lift / 2 + max(NEGLIGIBLE_RESIDUAL * self.unit, 4 * noise):
+                is_settled = noise < NEARLY_SOLVED * self.unit
                 break
             self.is_free |= violation > WORST_SHARE * violation.max()
-        residual = self.pieces.target - (self.equations.scores(self.beta, self.w) + self.pieces.by_piece(self.offsets))
-        return Guess(Point(self._tidied_beta(), residual, self.w if self.equations.width else None), is_settled)
+        residual = self.pieces.target - (self._scores() + self.pieces.by_piece(self.offsets))
+        w = self.w if self.equations.width else None
+        return Guess(Point(self._tidied_beta(), residual, w, self.offsets), is_settled)
+
+    def _scores(self) -> Array:
+        return self.equations.scores(self.beta, self.w) + self.pieces.give(self.beta)
 
     def _gradient(self) -> Array:
-        return self.aim - self.equations.scores(self.beta, self.w)
+        return self.aim - self._scores()
 
     def _free_one_in_each_group(self) -> None:
         """A group needs a free piece to fix its offset, and to take up any imbalance."""
@@ -74,14 +80,14 @@ class _ActiveSet:
     def _solve_for(self, free: Array) -> Array:
         """Move the free pieces to where their residuals are 0. Gives those that meet a bound on the way, if any."""
         pieces, E = self.pieces, self.equations.membership[free]
-        size = np.minimum(pieces.span[free], abs(self.beta).max() or 1 / (self.equations.scale or 1))
-        step: Step = self.equations.refactor(free, DAMPING / size)
+        size = np.minimum(pieces.span[free], abs(self.beta).max() or self.unit / (self.equations.scale or 1))
+        step: Step = self.equations.refactor(free, DAMPING * self.unit / size + pieces.ridge[free])
         averages = E / E.sum(axis=0)
         for correction in range(CORRECTIONS):
             gradient = self._gradient()[free]
             self.offsets = gradient @ averages
             residual = gradient - E @ self.offsets
-            if correction >= 2 and abs(residual).max() < SOLVED:
+            if correction >= 2 and abs(residual).max() < SOLVED * self.unit:
                 break
             drift = self.equations.drift(self.beta, self.w) if correction < CORRECTIONS_OF_W else 0 * self.w
             move, w_move = step(residual, pieces.sums - pieces.by_group(self.beta), drift)
@@ -109,6 +115,6 @@ class _ActiveSet:
         pieces, beta = self.pieces, self.beta
         negligible = NEGLIGIBLE_BETA * np.minimum(pieces.span, abs(beta).max())
         if not self.equations.width:  # With no w of their own, the scores follow β, and a long row would move them.
-            negligible[negligible * self.equations.scale >= NEGLIGIBLE_RESIDUAL] = 0
+            negligible[negligible * self.equations.scale >= NEGLIGIBLE_RESIDUAL * self.unit] = 0
         at_low, at_high = beta - pieces.low <= negligible, pieces.high - beta <= negligible
         return np.where(at_low, pieces.low, np.where(at_high, pieces.high, beta))

@@ -1,7 +1,8 @@
 """The state of SMO, and the few things that it does to a block of pieces.
 
 The dual objective's gradient is t − Kβ. Less its group's offset, that is the residual. At the optimum, no piece
-that can rise has a larger gradient than one of its group that can fall. The most by which one does is the violation.
+that can rise has a larger gradient than one of its group that can fall. The most by which one does is the violation,
+which is counted in the unit of the residuals there.
 """
 
 import numpy as np
@@ -34,11 +35,12 @@ class BlockDual:
         self.n = self.pieces.n
 
         self.exact = space.gram(FAST)
-        self._unit = float(self.exact.size @ self.exact.size) / len(self.exact.size) or 1.0
+        self._diagonal = float(np.mean(self.exact.size**2) + self.pieces.ridge.mean()) or 1.0  # its typical entry
         self._rough = space.gram(ROUGH) if self._float32_will_do() else self.exact
         self.has_w = self.exact.shortcut is not None
         is_wide = space.kernel.reads_rows and not self.has_w and longest_row(space.rows) >= WIDE
-        self._cache = _ColumnCache(self._rough, self.place, CACHE_BYTES if is_wide else 0)
+        self._cache = _ColumnCache(self._rough, CACHE_BYTES if is_wide else 0)
+        self._shares_rows = identities is not None
         self.capacity = _capacity(self.n, np.dtype(self._rough.dtype).itemsize)
         self.block, self._K = np.arange(0), np.empty((0, 0))
 
@@ -61,6 +63,8 @@ class BlockDual:
                 offsets[group] = bottom if top == -np.inf else top if bottom == np.inf else (top + bottom) / 2
             self.violation, self.free = float(np.maximum(self.violation, top - bottom)), self.free + free
         self.offsets, self.slack = offsets[:-1], np.empty(self.n)
+        self.unit = pieces.unit_at(Point(self.beta, self.gradient, offsets=self.offsets))
+        self.violation /= self.unit
         self.violators = fill_slack(*state, offsets, self.slack)
         self.work += costs.survey_cost(self.n)
 
@@ -71,10 +75,15 @@ class BlockDual:
         """Go on from a point of the original pieces whose residuals are known exactly."""
         self.beta = self.pieces.clip(self.merged.collapse(point.beta))
         self.gradient = point.residual[self.merged.kept]
+        if point.offsets is not None and self.pieces.sums.any():  # The offsets then count in the objective.
+            self.gradient += self.pieces.by_piece(point.offsets - point.offsets.mean() * self.pieces.is_balanced)
         self.survey()
 
     def point(self) -> Point:
-        return Point(self.merged.expand(self.beta), self.merged.copied(self.residual()))
+        return Point(self.merged.expand(self.beta), self.merged.copied(self.residual()), offsets=self.offsets)
+
+    def objective(self) -> float:
+        return float(self.beta @ (self.pieces.target + self.gradient) / 2)
 
     def load(self, block: Array, known: int = 0) -> None:
         """Make these pieces the block. The first `known` of them are in it already."""
@@ -83,6 +92,9 @@ class BlockDual:
             self._K = np.empty((side, side), self._rough.dtype)
         self.block = block
         self._rough.extend(self._K, self.place[block], known)
+        if self.pieces.stiffness is not None:
+            new = np.arange(known, len(block))
+            self._K[new, new] += self.pieces.ridge[block[new]]
         self.work += len(block) * (len(block) - known)
 
     @property
@@ -92,31 +104,31 @@ class BlockDual:
 
     def optimize(self, tolerance: float, steps_per_piece: int, lift: float = 0.0) -> None:
         """Run SMO inside the block. Only the block's own gradients are kept up to date."""
-        block, pieces = self.block, self.pieces
-        # The loops work on residuals, which are small, and so keep their digits in float32.
-        shift = lift * pieces.side[block] - pieces.by_piece(self.offsets, block)
-        beta, residual = self.beta[block], (self.gradient[block] + shift).astype(self._K.dtype)
-        groups = [0] if pieces.is_one_group else np.unique(pieces.group[block]).tolist()
-        burst = BURST // len(block) if len(groups) == 1 else len(block)  # Several groups take short turns.
+        block, pieces, unit = self.block, self.pieces, self.unit
+        # The loops work on residuals in their unit, which are small, and so keep their digits in float32.
+        shift = lift * unit * pieces.side[block] - pieces.by_piece(self.offsets, block)
+        beta, residual = self.beta[block] / unit, ((self.gradient[block] + shift) / unit).astype(self._K.dtype)
+        boxes = np.array([pieces.low[block], pieces.high[block]]) / unit
+        members = pieces.group[block] == np.arange(len(pieces.sums) + 1)[:, None]
+        turns = [turn for turn in [(optimize_pairs, members[:-1]), (optimize_singles, members[-1:])] if turn[1].any()]
+        burst = BURST // len(block) if len(turns) == 1 else len(block)  # Pairs and singles take short turns.
         allowed, unfinished = steps_per_piece * len(block), True
         while unfinished and allowed > 0 and not self.clock.expired:
             most, unfinished = min(burst, allowed), False
-            for group in groups:
-                low, high = pieces.low[block], pieces.high[block]
-                if len(groups) > 1:  # The others wait, in boxes of no length.
-                    low, high = np.where(pieces.group[block] == group, [low, high], beta)
-                loop = optimize_pairs if group < len(pieces.sums) else optimize_singles
-                steps = loop(self._K, residual, beta, low, high, self._unit, tolerance, most)
-                unfinished |= steps == most or (steps > 0 and len(groups) > 1)
+            for loop, groups in turns:
+                steps = loop(self._K, residual, beta, boxes, groups, self._diagonal, tolerance, most)
+                unfinished |= steps == most or (steps > 0 and len(turns) > 1)
                 allowed, self.steps = allowed - steps, self.steps + steps
                 self.work, self.step_work = self.work + steps * len(block), self.step_work + steps * len(block)
-        self.beta[block], self.gradient[block] = beta, residual - shift
+        self.beta[block], self.gradient[block] = beta * unit, residual.astype(np.float64) * unit - shift
 
     def update(self, which: Array, beta: Array, gradient: Array) -> None:
         """Bring these pieces' gradients up to date, from an earlier β and the gradients that went with it."""
         if len(which):
             moved = (self.beta != beta).nonzero()[0]
-            self.gradient[which] = gradient[which] - self._cache.times(which, moved, self.beta[moved] - beta[moved])
+            self.gradient[which] = gradient[which] - self._times(self._cache, which, moved, (self.beta - beta)[moved])
+            if self.pieces.stiffness is not None:
+                self.gradient[which] -= self.pieces.give((self.beta - beta)[which], which)
             self.work += costs.gradient_update_cost(len(which), len(moved), self.has_w)
         self.survey()
 
@@ -127,9 +139,9 @@ class BlockDual:
         is_support, elsewhere = self.beta[which] != 0, self.beta != 0
         elsewhere[which] = False
         own, others = which[is_support], elsewhere.nonzero()[0]
-        scores = self.exact.times(self.place[which], self.place[others], self.beta[others])
+        scores = self._times(self.exact, which, others, self.beta[others]) + self.pieces.give(self.beta[which], which)
         scores[is_support] += self.exact.times_symmetric(self.place[own], self.beta[own])
-        scores[~is_support] += self.exact.times(self.place[which[~is_support]], self.place[own], self.beta[own])
+        scores[~is_support] += self._times(self.exact, which[~is_support], own, self.beta[own])
         fresh, some = self.pieces.target[which] - scores, self.pieces.take(which)
         shifts = some.by_group(fresh - self.gradient[which]) / np.maximum(some.by_group(np.ones(len(which))), 1)
         self.gradient[which] = fresh - some.by_piece(shifts)
@@ -140,11 +152,21 @@ class BlockDual:
         outside[self.block] = False
         return outside
 
+    def _times(self, gram: "Gram | _ColumnCache", which: Array, others: Array, beta: Array) -> Array:
+        """What these β's of other pieces add to the scores of some. Pieces that share a row share the work."""
+        if not self._shares_rows:
+            return gram.times(self.place[which], self.place[others], beta)
+        rows, position = np.unique(self.place[which], return_inverse=True)
+        merged = np.bincount(self.place[others], beta)
+        columns = np.flatnonzero(merged)
+        return gram.times(rows, columns, merged[columns])[position]
+
     def _float32_will_do(self) -> bool:
-        if self.n <= FLOAT32_FROM or not 1 / FLOAT32_RANGE < self._unit < FLOAT32_RANGE:
+        sizes = self._diagonal, self.pieces.unit
+        if self.n <= FLOAT32_FROM or not all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in sizes):
             return False
         noise = FLOAT32_UNIT * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * np.median(self.pieces.span)
-        return bool(noise < MOST_NOISE)
+        return bool(noise < MOST_NOISE * self.pieces.unit)
 
 
 def _capacity(n: int, itemsize: int) -> int:
@@ -158,8 +180,8 @@ def _capacity(n: int, itemsize: int) -> int:
 class _ColumnCache:
     """Products with columns of K. The columns that are asked for first are kept, until the space is used up."""
 
-    def __init__(self, gram: Gram, place: Array, size: float):
-        self._gram, self._place, n = gram, place, len(place)
+    def __init__(self, gram: Gram, size: float):
+        self._gram, n = gram, len(gram.size)
         lines = min(n, int(size / n / np.dtype(gram.dtype).itemsize))
         self._lines = np.empty((lines if fits(2 * size * bool(lines)) else 0, n), gram.dtype)
         self._line_of, self._filled = np.full(n, -1), 0
@@ -169,8 +191,8 @@ class _ColumnCache:
         new = columns[self._line_of[columns] < 0]
         filled = self._filled + len(new)
         if not 0 < filled <= len(self._lines):
-            return self._gram.times(self._place[rows], self._place[columns], values)
-        self._lines[self._filled : filled] = self._gram.matrix(self._place, self._place[new]).T
+            return self._gram.times(rows, columns, values)
+        self._lines[self._filled : filled] = self._gram.matrix(np.arange(len(self._line_of)), new).T
         self._line_of[new], self._filled = np.arange(self._filled, filled), filled
         weights = np.zeros(filled, self._lines.dtype)
         weights[self._line_of[columns]] = values

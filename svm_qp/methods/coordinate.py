@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from svm_qp.certificate import Space
+from svm_qp.certificate import LinearSpace, Space
 from svm_qp.methods.loops import descend
 from svm_qp.methods.method import Goal, Guess, Review, estimated_gap
 from svm_qp.problem.pieces import Pieces, Point
@@ -19,21 +19,24 @@ MOST_PASSES = 3000  # over all pieces, or the same work on fewer
 MANY_ACTIVE, PATIENCE = 3000, 30  # No other method could hold that many, so the work allowed is multiplied.
 MOST_SWEEPS = 100  # between two looks at all the pieces
 NEAR = 0.1  # A piece at its bound stays active while its residual is below this, and below the worst violation.
-EXCESS_PRICE = 4  # What a unit of excess adds to the gap once it is repaired, for scores of about 1.
+EXCESS_PRICE = 4  # What a unit of excess adds to the gap once it is repaired, in units of the residual.
 MOST_TIGHTENINGS = 5  # Each asks a tenth of the gap before.
 
 
 def coordinate_descent(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
-    X, groups = space.rows, len(pieces.sums)
+    assert isinstance(space, LinearSpace)
+    X, groups = space.features, len(pieces.sums)
     lengths, beta = squared_norms(X), np.zeros(pieces.n) if start is None else start.beta.copy()
     w = beta @ X
     # These have one more entry, which stays 0, for the pieces in no group.
     offsets, excess = np.zeros(groups + 1), np.append(pieces.by_group(beta) - pieces.sums, 0)
     penalties = np.append(np.full(groups, PENALTY * np.median(lengths[lengths > 0]) if lengths.any() else 1.0), 0)
     if start is not None:
-        offsets[:-1] = pieces.by_group(pieces.target - start.residual - X @ w) / pieces.by_group(np.ones(pieces.n))
+        offsets[:-1] = pieces.by_group(pieces.target - start.residual - pieces.give(beta) - X @ w)
+        offsets[:-1] /= pieces.by_group(np.ones(pieces.n))
 
-    matrix, boxes = (X.data, X.indices, X.indptr, lengths), (pieces.target, pieces.low, pieces.high, pieces.group)
+    matrix = X.data, X.indices, X.indptr, lengths
+    boxes = pieces.target, pieces.low, pieces.high, pieces.ridge, pieces.group
     active, work, tightenings = np.flatnonzero(pieces.span), 0, 0
     for round_ in count():  # Every round adds to the work, which is limited.
         # A look costs about one pass, so the sweeps between two looks take about two. Early on, the active set
@@ -42,18 +45,21 @@ def coordinate_descent(pieces: Pieces, space: Space, goal: Goal, start: Point | 
         descend(matrix, boxes, (beta, w, offsets, excess), penalties, active, sweeps, round_)
         work += sweeps * len(active) + pieces.n
 
-        residual = pieces.target - (X @ w + pieces.by_piece(offsets[:-1]))
-        gap = estimated_gap(pieces, beta, residual) + EXCESS_PRICE * abs(excess[:-1]).sum()
-        gap /= abs(pieces.target @ beta - w @ w / 2)
+        residual = pieces.target - (X @ w + pieces.by_piece(offsets[:-1])) - pieces.give(beta)
+        point = Point(beta.copy(), residual, w.copy(), offsets[:-1].copy())
+        unit = pieces.unit_at(point)
+        gap = estimated_gap(pieces, beta, residual) + EXCESS_PRICE * unit * abs(excess[:-1]).sum()
+        gap /= abs((pieces.target - pieces.give(beta) / 2) @ beta - w @ w / 2) or np.finfo(float).tiny
         goal.bar.show("coordinate descent", gap)
         allowed = MOST_PASSES * pieces.n * (PATIENCE if len(active) >= MANY_ACTIVE else 1)
         has_stalled = work > allowed or goal.clock.expired
         if gap < goal.tol / 2 / 10**tightenings or has_stalled:
-            point, tightenings = Point(beta.copy(), residual, w.copy()), tightenings + 1
+            tightenings += 1
             if review(point) is None:
                 return Guess(point, is_close=not has_stalled)
             if has_stalled or tightenings == MOST_TIGHTENINGS:
                 break
         violation = pieces.violation(beta, residual)
-        active = np.flatnonzero((violation > 0) | ((abs(residual) < min(violation.max(), NEAR)) & (pieces.span > 0)))
+        is_near = abs(residual) < min(violation.max(), NEAR * unit)
+        active = np.flatnonzero((violation > 0) | (is_near & (pieces.span > 0)))
     return Guess(point, is_close=False)

@@ -31,6 +31,6 @@ def newton_cost(pieces: int, columns: int) -> float:
     return 1e7 + pieces * columns * (100 + columns / 8)
 
 
-def clarabel_cost(entries: int, shorter_side: int, is_sparse: bool) -> float:
+def clarabel_cost(pieces: int, entries: int, shorter_side: int, is_sparse: bool) -> float:
     """A linear model through CVXPY. Fill-in makes an entry of sparse rows five times as dear as a dense one."""
-    return 10 * (5 if is_sparse else 1) * entries * shorter_side
+    return 2e4 * pieces + 10 * (5 if is_sparse else 1) * entries * shorter_side

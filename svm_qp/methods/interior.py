@@ -41,7 +41,8 @@ def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
 
     equations = equations_of(subproblem)
     for height in STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES:
-        point, has_converged = _follow_central_path(pieces, equations, height / (equations.scale or 1e-100), clock)
+        start = height * pieces.unit / (equations.scale or 1e-100)
+        point, has_converged = _follow_central_path(pieces, equations, start, clock)
         if has_converged or clock.expired:
             break
     return point
@@ -52,8 +53,9 @@ def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None
     assert isinstance(space, LinearSpace)
     whole = Pool.whole(pieces, space)
     point = interior_point(whole.subproblem, goal.clock)
-    residual = whole.at_own_offsets(pieces.target - space.rows @ point.w, point.residual)
-    return Guess(Point(whole.expand(whole.pieces.snapped(point)), residual, point.w), is_close=True)
+    beta = whole.expand(whole.pieces.snapped(point))
+    residual = whole.at_own_offsets(pieces.target - space.features @ point.w - pieces.give(beta), point.residual)
+    return Guess(point._replace(beta=beta, residual=residual), is_close=True)
 
 
 def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clock: Clock) -> Guess:
@@ -61,18 +63,19 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
     inset = min(start, 2 * np.median(pieces.span))
     beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
     distances = np.array([beta - pieces.low, pieces.high - beta])
-    multipliers = distances.min(axis=0) / distances
+    multipliers = pieces.unit * distances.min(axis=0) / distances
     w, offsets = np.zeros(equations.width), np.zeros(len(pieces.sums))
     outwards = np.array([[1.0], [-1.0]])  # how the two distances change with β
 
     short_steps = 0
     for _ in range(MOST_STEPS):
         products = distances * multipliers
-        if products.sum() < SOLVED * abs(beta).sum() or short_steps > MOST_SHORT_STEPS or clock.expired:
+        size = abs(beta).sum() * pieces.unit_at(Point(beta, beta, offsets=offsets))
+        if products.sum() < SOLVED * size or short_steps > MOST_SHORT_STEPS or clock.expired:
             break
-        diagonal = (multipliers / distances).sum(axis=0)
+        diagonal = (multipliers / distances).sum(axis=0) + pieces.ridge
         step = equations.factor(everyone, diagonal)
-        residual = pieces.target - (equations.scores(beta, w) + pieces.by_piece(offsets))
+        residual = pieces.target - (equations.scores(beta, w) + pieces.by_piece(offsets)) - pieces.give(beta)
         imbalance, drift = pieces.sums - pieces.by_group(beta), equations.drift(beta, w)
 
         aim = np.zeros_like(products)  # The predictor aims at τ = 0, and tells the corrector what to aim at.
@@ -100,5 +103,8 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
         offsets += length * ((left_over / diagonal) @ E) / ((1 / diagonal) @ E)
         beta, w = beta + length * beta_move, w + length * w_move
         distances, multipliers = distances + length * distance_move, multipliers + length * multiplier_move
-    has_converged = products.sum() < NEARLY_SOLVED * abs(beta).sum() and abs(beta).max() < DIVERGED * start
-    return Guess(Point(beta, multipliers[1] - multipliers[0], w if equations.width else None), bool(has_converged))
+    has_converged = (
+        products.sum() < NEARLY_SOLVED * abs(beta).sum() * pieces.unit and abs(beta).max() < DIVERGED * start
+    )
+    point = Point(beta, multipliers[1] - multipliers[0], w if equations.width else None, offsets)
+    return Guess(point, bool(has_converged))

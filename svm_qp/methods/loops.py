@@ -63,20 +63,23 @@ def fill_slack(
 
 @loop
 def optimize_pairs(
-    K: Array, gradient: Array, beta: Array, low: Array, high: Array, unit: float, tolerance: float, most: int
+    K: Array, gradient: Array, beta: Array, boxes: Array, members: Array, unit: float, tolerance: float, most: int
 ) -> int:
-    """Move β from piece j to piece i, until no such pair's gradients differ by `tolerance`.
+    """Move β from piece j to piece i of the same group, until no such pair's gradients differ by `tolerance`.
 
-    i has the largest gradient, and j is the partner that gains most (Fan, Chen and Lin, 2005). `unit` is the size
-    of K's diagonal, which keeps the gains within float32. Updates `gradient` and β, and returns the number of steps.
+    i has the largest gradient, and j is the partner that gains most (Fan, Chen and Lin, 2005). The groups take turns,
+    and `members` has a line for each. `unit` is the size of K's diagonal, which keeps the gains within float32.
+    Updates `gradient` and β, and returns the number of steps.
     """
-    real, n = K.dtype.type, len(gradient)
+    real, n, (low, high) = K.dtype.type, len(gradient), boxes
     diagonal = np.diag(K)[:n] / real(unit)
-    rise_bar = np.where(beta < high, np.float32(0), BARRED)
-    fall_bar = np.where(beta > low, np.float32(0), BARRED)
+    rise_bars = np.where(members & (beta < high), np.float32(0), BARRED)
+    fall_bars = np.where(members & (beta > low), np.float32(0), BARRED)
     twice, flat = real(2 / unit), real(FLAT32 if K.itemsize == 4 else FLAT64)
+    last_partner, group, settled = np.full(len(members), -1), 0, 0
     i: Any = -1
     for step in range(most):
+        rise_bar, fall_bar = rise_bars[group], fall_bars[group]
         if i < 0:
             i = np.argmax(gradient + rise_bar)
         row, top, own = K[i], gradient[i] + rise_bar[i], diagonal[i]
@@ -86,35 +89,40 @@ def optimize_pairs(
             best = max(best, _ranked(difference * difference / max(own + diagonal[t] - twice * row[t], flat), t))
             widest = max(widest, np.float32(difference).view(np.int32))
         if np.int32(widest).view(np.float32) <= tolerance or best <= INDEX_BITS:
-            steepest = np.argmax(gradient + rise_bar)  # i was only nearly the steepest.
-            if gradient[steepest] + rise_bar[steepest] <= top:
-                return step
-            i = steepest
-            continue
-        j = best & INDEX_BITS
-        curvature = max(own + diagonal[j] - twice * row[j], flat) * unit
-        amount = min((top - gradient[j]) / curvature, high[i] - beta[i], beta[j] - low[j])
-        beta[i] = high[i] if amount == high[i] - beta[i] else beta[i] + amount
-        beta[j] = low[j] if amount == beta[j] - low[j] else beta[j] - amount
-        rise_bar[i], fall_bar[i] = 0 if beta[i] < high[i] else BARRED, 0
-        rise_bar[j], fall_bar[j] = 0, 0 if beta[j] > low[j] else BARRED
-        other, moved = K[j], real(amount)
-        for t in range(n):
-            gradient[t] -= moved * (row[t] - other[t])
-        i = _nearly_steepest(gradient, rise_bar, gradient[j])
+            i = np.argmax(gradient + rise_bar)  # i was only nearly the steepest.
+            if gradient[i] + rise_bar[i] > top:
+                continue
+            settled += 1
+            if settled == len(members):
+                return step + 1 - settled
+        else:
+            j, settled = best & INDEX_BITS, 0
+            curvature = max(own + diagonal[j] - twice * row[j], flat) * unit
+            amount = min((top - gradient[j]) / curvature, high[i] - beta[i], beta[j] - low[j])
+            beta[i] = high[i] if amount == high[i] - beta[i] else beta[i] + amount
+            beta[j] = low[j] if amount == beta[j] - low[j] else beta[j] - amount
+            rise_bar[i], fall_bar[i] = 0 if beta[i] < high[i] else BARRED, 0
+            rise_bar[j], fall_bar[j] = 0, 0 if beta[j] > low[j] else BARRED
+            other, moved, last_partner[group] = K[j], real(amount), j
+            for t in range(n):
+                gradient[t] -= moved * (row[t] - other[t])
+        group = (group + 1) % len(members)
+        j = last_partner[group]
+        i = -1 if j < 0 else _nearly_steepest(gradient, rise_bars[group], gradient[j])
     return most
 
 
 @loop
 def optimize_singles(
-    K: Array, gradient: Array, beta: Array, low: Array, high: Array, unit: float, tolerance: float, most: int
+    K: Array, gradient: Array, beta: Array, boxes: Array, members: Array, unit: float, tolerance: float, most: int
 ) -> int:
     """As `optimize_pairs`, for pieces in no group, which have no sum to keep and so move one at a time."""
+    low, high = boxes
     for step in range(most):
         i, steepest = -1, tolerance / 2
         for t in range(len(gradient)):
             can_move = beta[t] < high[t] if gradient[t] > 0 else beta[t] > low[t]
-            if can_move and abs(gradient[t]) > steepest:
+            if can_move and members[0, t] and abs(gradient[t]) > steepest:
                 i, steepest = t, abs(gradient[t])
         if i < 0:
             return step
@@ -139,7 +147,7 @@ def add_outer_products(values: Array, columns: Array, starts: Array, rows: Array
 @loop
 def descend(
     matrix: tuple[Array, Array, Array, Array],
-    pieces: tuple[Array, Array, Array, Array],
+    pieces: tuple[Array, Array, Array, Array, Array],
     state: tuple[Array, Array, Array, Array],
     penalties: Array,
     active: Array,
@@ -147,7 +155,7 @@ def descend(
     seed: int,
 ) -> None:
     """Sweep the active pieces in random order, setting each β to its best value. coordinate.py has the method."""
-    (values, columns, starts, squared_lengths), (target, low, high, groups) = matrix, pieces
+    (values, columns, starts, squared_lengths), (target, low, high, ridge, groups) = matrix, pieces
     beta, w, offsets, excess = state
     random = np.uint64(2 * seed + 1)
     for _ in range(sweeps):
@@ -157,10 +165,10 @@ def descend(
             i = active[pick]
             active[pick], active[k] = active[k], i
             group, stored = np.uint32(groups[i]), range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
-            score = offsets[group] + penalties[group] * excess[group]
+            score = offsets[group] + penalties[group] * excess[group] + ridge[i] * beta[i]
             for p in stored:
                 score += values[p] * w[np.uint32(columns[p])]
-            curvature = max(squared_lengths[i] + penalties[group], 1e-300)
+            curvature = max(squared_lengths[i] + penalties[group] + ridge[i], 1e-300)
             new = min(max(beta[i] + (target[i] - score) / curvature, low[i]), high[i])
             if new != beta[i]:
                 change, beta[i] = new - beta[i], new

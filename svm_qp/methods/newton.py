@@ -1,24 +1,23 @@
 """Newton's method on a smoothed loss, for the linear kernel with few columns.
 
 It minimizes for a wide band of smoothing (smoothed.py), and then for ever narrower ones. As the band narrows, fewer
-pieces matter, and the rest are pooled.
+pieces matter, and the rest are pooled. A squared loss is smooth as it is, so its minimum is the answer itself.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from svm_qp.certificate import LinearSpace, Space
 from svm_qp.certificate.offsets import best_offsets
 from svm_qp.methods.method import Goal, Guess, Review
-from svm_qp.methods.smoothed import Iterate, TermsStep, minimize, residual_at, unclipped_beta
+from svm_qp.methods.smoothed import EXACT, Iterate, TermsStep, minimize, residual_at, unclipped_beta
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.aggregate import Aggregation, split_by
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.support.arrays import Array, smallest, squared_norms, take
 
-FIRST_WIDTH, WARM_WIDTH, NARROWEST = 1.0, 0.125, 1e-9
+FIRST_WIDTH, WARM_WIDTH, NARROWEST = 1.0, 0.125, 1e-9  # Widths are in the unit of the residuals.
 EVERYTHING = 3.0  # a band that holds every piece at v = 0, which makes the first step a least-squares fit
 NARROWING = 4
 SPARE = 40  # The band is narrow enough when it holds this many pieces more than there are columns,
@@ -42,32 +41,38 @@ def newton(
     pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review, terms: TermsStep | None = None
 ) -> Guess:
     assert isinstance(space, LinearSpace)
-    return _Newton(pieces, space, goal, terms).run(start)
+    guess = _Newton(pieces, space, goal, terms).run(start)
+    review(guess.point)
+    return guess
 
 
 class _Newton:
     def __init__(self, pieces: Pieces, space: LinearSpace, goal: Goal, terms: TermsStep | None):
         self.original, self.clock, self.terms, self.columns = pieces, goal.clock, terms, space.rows.shape[1]
         narrowest = space.column_size[space.column_size > 0].min(initial=1e100)
-        self.everyone = Subproblem(_shortened(pieces, LONGEST_BOX / narrowest**2), space.rows)
+        self.everyone = Subproblem(_shortened(pieces, LONGEST_BOX * pieces.unit / narrowest**2), space.features)
         self.at = Iterate(np.zeros(self.columns + len(pieces.sums)), 0.0 if terms is None else None)
-        self.has_stalled = False
+        self.has_stalled, self.unit, self.is_smooth = False, pieces.unit, pieces.stiffness is not None
 
     def run(self, start: Point | None) -> Guess:
         if start is not None and start.w is not None:
             offsets = np.mean(best_offsets(self.original, self.original.target - self.everyone.rows @ start.w), axis=0)
             self.at = self.at._replace(v=np.concatenate([start.w, offsets]))
-            everyone, width, previous = self.everyone, WARM_WIDTH, WARM_WIDTH
+            everyone, width, previous = self.everyone, WARM_WIDTH * self.unit, WARM_WIDTH * self.unit
         else:
             everyone, width, previous = self._start_cold()
-        width = self._narrow(everyone, width, previous)
+        if self.is_smooth:
+            self._minimize(everyone, EXACT, EXACT)
+        else:
+            width = self._narrow(everyone, width, previous)
 
         boxes, residual = everyone.pieces, residual_at(everyone, self.at.v)
         beta = boxes.clip(unclipped_beta(boxes, residual, width))
         # A piece at the end of a shortened box belongs at the end of its own, if that has one.
         own_end = np.where(residual > 0, self.original.high, self.original.low)
         beta = np.where(boxes.is_free(beta) | np.isinf(own_end), beta, own_end)
-        return Guess(Point(beta, residual, self.at.v[: self.columns]), is_close=not self.has_stalled)
+        w, offsets = np.split(self.at.v, [self.columns])
+        return Guess(Point(beta, residual - boxes.give(beta), w, offsets), is_close=not self.has_stalled)
 
     @property
     def _may_go_on(self) -> bool:
@@ -75,16 +80,16 @@ class _Newton:
 
     def _start_cold(self) -> tuple[Subproblem, float, float]:
         """A rough v from samples and short boxes. Gives the problem to go on with, the next width and the last."""
-        (pieces, X, _), width, previous = self.everyone, FIRST_WIDTH, EVERYTHING
-        share = min(1, EASY_BOX / (pieces.span.mean() * squared_norms(X[:: 1 + pieces.n // SAMPLE]).mean()))
+        (pieces, X, _), width, previous = self.everyone, FIRST_WIDTH * self.unit, EVERYTHING * self.unit
+        share = min(1, EASY_BOX * self.unit / (pieces.span.mean() * squared_norms(X[:: 1 + pieces.n // SAMPLE]).mean()))
         share = share if share < WORTH_STEPS and self.terms is None else 1
         easier = Subproblem(pieces.scaled(share), X) if share < 1 else self.everyone
 
         for sample in _samples(easier):
             if self._may_go_on:
                 self._minimize(sample, width, previous)
-                width, previous = max(width / 2, NARROWEST_ON_SAMPLE), width
-        previous = width if self.at.v.any() else EVERYTHING
+                width, previous = max(width / 2, NARROWEST_ON_SAMPLE * self.unit), width
+        previous = width if self.at.v.any() else EVERYTHING * self.unit
         if share == 1:
             return easier, width, previous
 
@@ -114,7 +119,7 @@ class _Newton:
             is_stuck = count > STUCK_SHARE * before and width < STUCK_WIDTH * np.std(
                 subproblem.pieces.target - residual
             )
-            if count <= self.columns + SPARE or is_stuck or width < NARROWEST or self.clock.expired:
+            if count <= self.columns + SPARE or is_stuck or width < NARROWEST * self.unit or self.clock.expired:
                 break
             is_near = _nearest(residual, radius=LASTING_RADIUS * width, least=LASTING_LEAST + 4 * self.columns)
             if 4 * np.count_nonzero(is_near) < len(is_near):  # The rest stay pooled through all narrower bands.
@@ -126,7 +131,7 @@ class _Newton:
     def _settle(self, subproblem: Subproblem, residual: Array, width: float, previous: float) -> Array:
         """Minimize at one width on the near pieces, taking in any far ones that come near. Gives the residuals."""
         is_near = _nearest(residual, max(NEAR_PREVIOUS * previous, NEAR_WIDTH * width), NEAR_LEAST + 3 * self.columns)
-        while 2 * np.count_nonzero(is_near) < len(is_near) and self._may_go_on:
+        while 2 * np.count_nonzero(is_near) < len(is_near) and self._may_go_on and not self.is_smooth:
             self._minimize(_pooled(subproblem, is_near, residual), width, previous)
             after = residual_at(subproblem, self.at.v)
             has_strayed = ~is_near & (after * np.sign(residual) < width / 4)
@@ -186,6 +191,5 @@ def _samples(subproblem: Subproblem) -> Iterator[Subproblem]:
             drawn.append(members[places])
             lengths.append(counts * stride)
         rows = np.concatenate(drawn)
-        some, growth = pieces.take(rows), np.concatenate(lengths) / pieces.span[rows]
-        yield Subproblem(replace(some, low=some.low * growth, high=some.high * growth), take(X, rows))
+        yield Subproblem(pieces.take(rows).weighted(np.concatenate(lengths) / pieces.span[rows]), take(X, rows))
         size *= SAMPLE_GROWTH

@@ -68,10 +68,17 @@ class SMO(BlockDual):
             if len(self.block) == 0:  # A warm start was near enough to need no step.
                 self.load(self._worst())
             self.recompute(self.block)
-            self.optimize(self.goal.tol / 2 / 4**number, TIGHT_STEPS, lift=self.goal.tol / 4)
+            tol = self._affordable_residual()
+            self.optimize(tol / 2 / 4**number, TIGHT_STEPS, lift=tol / 4)
         else:
-            self._finish_by_factoring(lift=self.goal.tol / 8 if number else min(LIFT, self.goal.tol / 8))
+            lift = self._affordable_residual() / 8
+            self._finish_by_factoring(lift if number else min(LIFT, lift))
         return True
+
+    def _affordable_residual(self) -> float:
+        """In units, the residual on every free piece that would add at most twice tol to the relative gap."""
+        cost = self.unit * abs(self.beta[self.slack == -np.inf]).sum()
+        return self.goal.tol * min(1, 2 * abs(self.objective()) / cost) if cost else self.goal.tol
 
     def _approach(self, violation: float) -> bool:
         """Optimize down to this violation. Every pass takes steps, which use up the allowed work, or is the last."""
@@ -97,7 +104,7 @@ class SMO(BlockDual):
     def _show_progress(self) -> None:
         if self.goal.bar.is_due:
             gap = estimated_gap(self.pieces, self.beta, self.residual())
-            self.goal.bar.show("SMO", gap / abs(gap + self.beta @ (self.pieces.target + self.gradient) / 2))
+            self.goal.bar.show("SMO", gap / (abs(gap + self.objective()) or math.inf))
 
     def _pass_through(self, block: Array, tolerance: float) -> None:
         beta, gradient = self.beta.copy(), self.gradient.copy()
@@ -111,7 +118,7 @@ class SMO(BlockDual):
         unseen = np.argsort(np.arange(self.n) * GOLDEN_RATIO % 1)
         while len(unseen) and not self.clock.expired:
             self._show_progress()
-            batch = (self.slack[unseen] < SWEEP_TOLERANCE).nonzero()[0][: self.batch]
+            batch = (self.slack[unseen] < SWEEP_TOLERANCE * self.unit).nonzero()[0][: self.batch]
             if len(batch) < self.batch // 4:
                 return
             # Half a batch of pieces that were seen before comes along: the worst of the free and the violating.
@@ -180,7 +187,7 @@ class SMO(BlockDual):
 
     def _finish_by_factoring(self, lift: float) -> None:
         """Solve exactly for the pieces with least slack, with all others held where they are."""
-        spare = int(np.count_nonzero(self.slack < FINISH_SLACK)) - self.free
+        spare = int(np.count_nonzero(self.slack < FINISH_SLACK * self.unit)) - self.free
         chosen = smallest(self.slack, self.free + min(max(spare, FEWEST_SPARE), MOST_SPARE))
         for group in set(range(len(self.pieces.sums))) - set(self.pieces.group[chosen].tolist()):
             chosen = np.append(chosen, np.where(self.pieces.group == group, self.slack, np.inf).argmin())
@@ -194,5 +201,6 @@ class SMO(BlockDual):
             anchored(K)
         # The pieces that are held become part of the targets and of the sums.
         sums = self.pieces.sums - (self.pieces.by_group(self.beta) - some.by_group(beta))
-        subproblem = Subproblem(replace(some, target=self.gradient[chosen] + K @ beta, sums=sums), K, is_gram=True)
+        target = self.gradient[chosen] + K @ beta + some.give(beta)
+        subproblem = Subproblem(replace(some, target=target, sums=sums, unit=self.unit), K, is_gram=True)
         self.beta[chosen] = active_set(subproblem, Point(beta, np.zeros(len(chosen))), lift).point.beta

@@ -1,7 +1,8 @@
 """One minimization of the smoothed primal by Newton's method, in v = (w, offsets).
 
 Within a band of some width around r = 0, each loss's kink is replaced by a parabola. Its slope β then runs in a
-straight line across the band, from one end of the box to the other.
+straight line across the band, from one end of the box to the other. A squared loss needs no smoothing: its band is
+the whole side on which it costs.
 """
 
 from collections.abc import Callable
@@ -19,9 +20,11 @@ from svm_qp.support.clock import Clock
 TermsStep: TypeAlias = Callable[[Array, Array, Array], tuple[Array, float]]
 
 MOST_STEPS = 60
+EXACT = 1e-9  # As the width for a squared loss, this asks for the very minimum.
 SETTLED_SHARE = 1 / 20  # The band has settled when no more than this share of its pieces came or went,
 NEARLY_FULL_STEP, TINY_MOVE = 0.7, 0.01  # in a step that was nearly whole, or moved no score by this share of it.
 JITTER = 1e-12  # on the Hessian's diagonal, for dependent columns
+WORTH_UPDATING = 500  # pieces in the band. The Hessian of fewer is quicker made anew.
 CHUNK = 4096  # rows of a Hessian's product that stay in the processor's cache
 FLAT_ENOUGH, MOST_TRIALS = 0.1, 60  # The line search ends at this share of its first slope.
 
@@ -37,7 +40,13 @@ def residual_at(subproblem: Subproblem, v: Array) -> Array:
 
 
 def unclipped_beta(pieces: Pieces, residual: Array, width: float) -> Array:
+    if pieces.stiffness is not None:
+        return pieces.stiffness * residual
     return (pieces.low + pieces.high) / 2 + pieces.span * (residual / width)
+
+
+def _in_band(pieces: Pieces, residual: Array, width: float) -> Array:
+    return abs(residual) < width / 2 if pieces.stiffness is None else pieces.side * residual > 0
 
 
 def minimize(
@@ -49,12 +58,14 @@ def minimize(
     the step predicts where the narrower band settles.
     """
     (pieces, X, _), (v, penalty), d = subproblem, start, subproblem.rows.shape[1]
-    transposed, stiffness, residual = X.T, pieces.span / width, residual_at(subproblem, v)
-    in_band, unclipped = abs(residual) < first_band / 2, unclipped_beta(pieces, residual, width)
+    transposed, residual = X.T, residual_at(subproblem, v)
+    stiffness = pieces.span / width if pieces.stiffness is None else pieces.stiffness
+    in_band, unclipped = _in_band(pieces, residual, first_band), unclipped_beta(pieces, residual, width)
+    curvature, settled_share = _Curvature(subproblem, stiffness), 0 if width == EXACT else SETTLED_SHARE
     for step in range(MOST_STEPS):
-        beta, band = np.where(in_band, unclipped, pieces.clip(unclipped)), np.flatnonzero(in_band)
+        beta = np.where(in_band, unclipped, pieces.clip(unclipped))
         gradient = np.concatenate([v[:d] - transposed @ beta, pieces.sums - pieces.by_group(beta)])
-        hessian = _hessian(subproblem, band, stiffness)
+        hessian = curvature.hessian(in_band)
         aim, new_penalty = (_newton_step(hessian, gradient, v), 0.0) if terms is None else terms(hessian, gradient, v)
 
         move, length = aim - v, 1.0
@@ -69,9 +80,11 @@ def minimize(
         residual -= length * rise
         unclipped -= length * stiffness * rise
 
-        in_band, was_in_band = abs(residual) < width / 2, in_band
-        few_changed = np.count_nonzero(in_band != was_in_band) <= int(SETTLED_SHARE * len(band))
+        in_band, was_in_band = _in_band(pieces, residual, width), in_band
+        few_changed = np.count_nonzero(in_band != was_in_band) <= int(settled_share * np.count_nonzero(was_in_band))
         has_settled = few_changed and (length > NEARLY_FULL_STEP or abs(rise).max() < TINY_MOVE * width)
+        if width == EXACT:
+            has_settled = (few_changed and length == 1) or abs(rise).max() < EXACT
         was_prediction = step == 0 and first_band != width
         if has_settled or (length == 0 and not was_prediction) or clock.expired:
             return Iterate(v, penalty), True
@@ -84,20 +97,38 @@ def _newton_step(hessian: Array, gradient: Array, v: Array) -> Array:
     return v - (gradient / hessian.diagonal() if failed else move)
 
 
-def _hessian(subproblem: Subproblem, band: Array, stiffness: Array) -> Array:
-    """The Hessian of ½‖w‖² + ½ Σ stiffnessⱼ (w·xⱼ + b_g)² over the band."""
-    (pieces, X, _), d = subproblem, subproblem.rows.shape[1]
-    hessian = np.zeros((d + len(pieces.sums),) * 2)
-    for group in range(len(pieces.sums) + (not pieces.is_one_group)):
-        rows = band if pieces.is_one_group else band[pieces.group[band] == group]
-        moments = _moments(X, rows, stiffness[rows])
-        hessian[:d, :d] += moments[:d]
-        if group < len(pieces.sums):
-            hessian[d + group, :d] = hessian[:d, d + group] = moments[d]
+class _Curvature:
+    """The Hessian of ½‖w‖² + ½ Σ stiffnessⱼ (w·xⱼ + b_g)² over a band, of which few pieces change in a step."""
+
+    def __init__(self, subproblem: Subproblem, stiffness: Array):
+        self._subproblem, self._stiffness = subproblem, stiffness
+        self._band, self._of_band = np.zeros(len(stiffness), bool), np.zeros(0)
+
+    def hessian(self, in_band: Array) -> Array:
+        (pieces, X, _), changed = self._subproblem, in_band != self._band
+        if np.count_nonzero(in_band) > max(WORTH_UPDATING, 2 * int(np.count_nonzero(changed))):
+            self._of_band += self._of(changed & in_band) - self._of(changed & self._band)
+        else:
+            self._of_band = self._of(in_band)
+        self._band, hessian, d = in_band, self._of_band.copy(), X.shape[1]
+        hessian[np.diag_indices(d)] += 1  # from ½‖w‖²
+        for group in range(len(pieces.sums)):
             # An offset with no piece in the band has no curvature, and is given that of all its pieces.
-            hessian[d + group, d + group] = stiffness[rows].sum() or stiffness[pieces.members(group)].sum()
-    hessian[np.diag_indices(d)] += 1  # from ½‖w‖²
-    return hessian
+            if not (hessian[d + group, d + group] > 0 and in_band[pieces.members(group)].any()):
+                hessian[d + group, d + group] = self._stiffness[pieces.members(group)].sum()
+        return hessian
+
+    def _of(self, is_counted: Array) -> Array:
+        (pieces, X, _), counted, d = self._subproblem, np.flatnonzero(is_counted), self._subproblem.rows.shape[1]
+        hessian = np.zeros((d + len(pieces.sums),) * 2)
+        for group in range(len(pieces.sums) + (not pieces.is_one_group)):
+            rows = counted if pieces.is_one_group else counted[pieces.group[counted] == group]
+            moments = _moments(X, rows, self._stiffness[rows])
+            hessian[:d, :d] += moments[:d]
+            if group < len(pieces.sums):
+                hessian[d + group, :d] = hessian[:d, d + group] = moments[d]
+                hessian[d + group, d + group] = self._stiffness[rows].sum()
+        return hessian
 
 
 def _moments(X: Matrix, rows: Array, weights: Array) -> Array:

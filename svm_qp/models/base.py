@@ -1,20 +1,20 @@
-"""What the two models share."""
+"""What all the models share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
 import cvxpy as cp
 import numpy as np
 
-from svm_qp.certificate import LinearSpace, Space, space_of
+from svm_qp.certificate import LinearSpace, Space, pieces_in, space_of
 from svm_qp.certificate.linear_space import MonomialSpace
 from svm_qp.kernels.gram import SMALL
 from svm_qp.models import solvers
 from svm_qp.models.solver_names import read_solver
-from svm_qp.problem import Problem, inputs
+from svm_qp.problem import BaseProblem, inputs
 from svm_qp.solution import Readout, Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
@@ -30,12 +30,18 @@ class Model(ABC):
     """Frozen once stated. A solve may restate the model in other units, and would miss a change to it."""
 
     form: ClassVar[str]
-    problem: Problem
+    problem: Any
     constraints: Mapping[str, Any]
     cvxpy: Any  # the cp.Problem
 
+    def __new__(cls, problem: Any = None) -> Self:
+        """`Primal` and `Dual` state the hinge. Given another problem, they give way to their subclass for it."""
+        from svm_qp.models.family import models_of
+
+        return super().__new__(next((model for model in models_of(problem) if issubclass(model, cls)), cls))
+
     @abstractmethod
-    def __init__(self, problem: Problem): ...
+    def __init__(self, problem: Any): ...
 
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
@@ -55,7 +61,7 @@ class Model(ABC):
     def _hold(self, solution: Solution) -> None:
         """Leave the model as CVXPY would, had it found this solution."""
 
-    def _run_for(self, problem: Problem, *how: Any) -> Readout | None:
+    def _run_for(self, problem: BaseProblem, *how: Any) -> Readout | None:
         return run_model(self if problem is self.problem else type(self)(problem), *how)
 
     def _state(self, objective: Any, constraints: dict[str, Any]) -> None:
@@ -83,11 +89,13 @@ def run_model(model: Model, solver: str, seconds: float, is_stiff: bool = False)
     )
 
 
-def is_well_scaled(problem: Problem, space: Space) -> bool:
+def is_well_scaled(problem: BaseProblem, space: Space) -> bool:
     """Whether a solver can be given this problem's model whole, and in the user's own units."""
     if problem.n > SMALL or isinstance(space, MonomialSpace) or (isinstance(space, LinearSpace) and space.origin.any()):
         return False
     spread, level = float(space.lengths().max()) ** 2, space.origin_length() ** 2
-    penalties = problem.penalties[(problem.weights > 0) & (problem.penalties < np.inf)]
-    sizes = np.concatenate([[spread], penalties, penalties * spread])
-    return bool(level <= WELL_SCALED * spread and (sizes <= WELL_SCALED).all() and (sizes >= 1 / WELL_SCALED).all())
+    pieces = pieces_in(problem, space)
+    spans = pieces.span[(pieces.span > 0) & (pieces.span < np.inf)]
+    sizes = np.concatenate([[spread, pieces.unit**2], spans, spans * spread / pieces.unit])
+    is_centred = level <= WELL_SCALED * spread and pieces.level**2 <= WELL_SCALED * pieces.unit**2
+    return bool(is_centred and (sizes <= WELL_SCALED).all() and (sizes >= 1 / WELL_SCALED).all())

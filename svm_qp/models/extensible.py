@@ -43,14 +43,14 @@ class ExtensibleModel(Model):
 
     def subject_to(self, /, **constraints: Any) -> Self:
         """A new model with these named, convex CVXPY constraints added."""
-        model, own = self._extended(constraints), (self._w, self.b, self.xi)
+        model, own = self._extended(constraints), self._variables()
         model._added = {**self._added, **{name: checked_constraint(name, c, own) for name, c in constraints.items()}}
         model._state(self.cvxpy.objective, {**self.constraints, **constraints})
         return model
 
     def penalize(self, /, **terms: Any) -> Self:
         """A new model with these named, convex CVXPY expressions added to the objective."""
-        model, own, objective = self._extended(terms), (self._w, self.b, self.xi), self.cvxpy.objective
+        model, own, objective = self._extended(terms), self._variables(), self.cvxpy.objective
         model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
         model._state(type(objective)(sum(terms.values(), objective.expr)), dict(self.constraints))
         return model
@@ -66,19 +66,33 @@ class ExtensibleModel(Model):
         self._hold(solution, values, multipliers)
         return solution
 
+    @property
+    def _offsets(self) -> list[Any]:
+        return self.problem._offsets_in(self)
+
+    @property
+    def _slacks(self) -> list[Any]:
+        return [getattr(self, "xi" + suffix) for suffix in self.problem._suffixes]
+
+    def _constraint_names(self) -> tuple[list[str], list[str]]:
+        """Of the constraints whose multipliers are α, and of those whose multipliers are μ."""
+        return (["margin"], ["slack"]) if len(self._slacks) == 1 else (["above", "below"], ["slack", "slack_star"])
+
+    def _variables(self) -> list[Any]:
+        return [self._w, *self._slacks, *(getattr(self, name) for name in self.problem._offset_names)]
+
     def _hold(self, solution: Solution, values: Mapping[Any, Any] = {}, multipliers: Mapping[str, Any] = {}) -> None:
-        problem, factor, w, b = self.problem, self._factor, solution.w, solution.b
-        if factor is not None:
-            w = solution.beta @ factor.features
-            b = b if factor.anchor is None else (problem.y * solution.margins)[factor.anchor]
-        slack = solution.alpha[problem.weights > 0] if problem.is_hard else solution.mu
-        multipliers = {**multipliers, "margin": solution.alpha, "slack": slack}
-        store_solution(
-            self.cvxpy,
-            solution.objective,
-            {**values, self._w: w, self.b: np.float64(b), self.xi: solution.xi},
-            {self.constraints[name]: value for name, value in multipliers.items()},
-        )
+        problem, factor, answer = self.problem, self._factor, solution._answer
+        named = {name: getattr(solution, name) for name in problem._offset_names}
+        if factor is not None and factor.anchor is not None:
+            named["b"] = solution.scores[factor.anchor]
+        w = solution.w if factor is None else solution.beta @ factor.features
+        held = dict(zip(self._variables(), [w, *answer.xi.T, *map(np.float64, named.values())], strict=True))
+        main, floors = self._constraint_names()
+        mu = answer.alpha[problem.weights > 0] if problem.is_hard else answer.mu
+        multipliers = {**multipliers, **dict(zip(main + floors, [*answer.alpha.T, *mu.T], strict=True))}  # type: ignore[union-attr]
+        by_constraint = {constraint: multipliers[name] for name, constraint in self.constraints.items()}
+        store_solution(self.cvxpy, solution.objective, {**values, **held}, by_constraint)
 
     def _extended(self, named: dict[str, Any]) -> Self:
         if taken := [name for name in named if name in self.constraints or name in self._penalties]:

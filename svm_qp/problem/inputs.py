@@ -1,7 +1,7 @@
 """Turn data as people hold it into plain arrays, or say what is wrong with it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -14,6 +14,8 @@ from svm_qp.support.arrays import Array, Matrix, is_sparse
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import require_memory
 from svm_qp.support.report import listed
+
+LARGEST_TARGET, LEAST_NU = 1e150, 1e-150  # Beyond these, a square leaves the range of float64.
 
 
 def column_names(X: Any) -> tuple[Any, ...] | None:
@@ -52,6 +54,17 @@ def read_rows(X: Any, copy: bool) -> Matrix:
             row, column = divmod(place, rows.shape[1])
         fault = "a missing value (NaN)" if np.isnan(values[place]) else "an infinite value"
         raise InvalidProblemError(f"X has {fault} in row {row}, {_column(column, names)}. Fill it in, or drop the row.")
+    return rows
+
+
+def read_training_rows(X: Any) -> Matrix:
+    """A copy of X, which is not empty."""
+    if hasattr(X, "__len__") and not hasattr(X, "shape") and len(X) == 0:
+        X = np.empty((0, 0))
+    rows = read_rows(X, copy=True)
+    if 0 in rows.shape:
+        lacking = "rows" if rows.shape[0] == 0 else "columns"
+        raise InvalidProblemError(f"X is empty: it has no {lacking}. Check how the data was loaded or filtered.")
     return rows
 
 
@@ -152,9 +165,10 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
         raise InvalidProblemError(f"y has only one class, {labels[:1].tolist()[0]!r}. An SVM needs two classes.")
     if not (is_first | (labels == labels[other])).all():
         classes = [repr(label) for label in pd.unique(labels).tolist()]
+        regression = " If y is a measurement, use RegressionProblem." * all(map(_is_number, classes[:5]))
         raise InvalidProblemError(
             f"y has {len(classes)} classes ({listed(classes, 5)}), but a Problem takes two. "
-            "Pick two, or use svm_qp.SVC for more."
+            f"Pick two, or use svm_qp.SVC for more.{regression}"
         )
     try:
         first_is_greater = bool(labels[0] > labels[other])
@@ -172,9 +186,24 @@ def read_numbers(values: Any, name: str, n: int, each: str = "row") -> Array:
         numbers = column.astype(np.float64, casting="unsafe" if column.dtype.kind == "O" else "same_kind")
     except (TypeError, ValueError) as error:
         raise InvalidProblemError(f"{name} holds values that are not real numbers. Give numbers.") from error
+    require_none_missing(numbers, name)
     if not np.isfinite(numbers).all():
         raise InvalidProblemError(f"{name} is infinite in row {np.isfinite(numbers).argmin()}. Give finite numbers.")
     return numbers
+
+
+def read_targets(y: Any, n: int) -> Array:
+    """The y of a regression."""
+    column = read_column(y, "y", n)
+    if column.dtype.kind in "OSUT" and (row := next((i for i, v in enumerate(column) if not _is_number(v)), -1)) >= 0:
+        raise InvalidProblemError(
+            f"y has {column.tolist()[row]!r:.60} in row {row}, which is not a number. "
+            "Give a number for each row, or use Problem if y holds two classes."
+        )
+    targets = read_numbers(column.astype(object) if column.dtype.kind in "SUT" else column, "y", n)
+    if not abs(targets).max() < LARGEST_TARGET:
+        raise InvalidProblemError(f"y is too large to square in row {abs(targets).argmax()}. Scale it down.")
+    return targets
 
 
 def read_sample_weight(sample_weight: Any, n: int) -> Array:
@@ -186,7 +215,7 @@ def read_sample_weight(sample_weight: Any, n: int) -> Array:
     if weights.min() < 0:
         raise InvalidProblemError(f"sample_weight is negative in row {weights.argmin()}. Give weights of 0 or more.")
     if not weights.any():
-        raise InvalidProblemError("Every sample_weight is zero. Give each class some weight.")
+        raise InvalidProblemError("Every sample_weight is zero. Give some rows a positive weight.")
     return weights
 
 
@@ -222,6 +251,29 @@ def read_positive(value: Any, name: str, remedy: str) -> float:
     if isinstance(value, bool) or not (isinstance(value, Real) and float(value) > 0):
         raise InvalidProblemError(f"{name} is {value!r}, but must be a positive number. {remedy}")
     return float(value)
+
+
+def read_parameter(value: Any, name: str, holds: Callable[[float], bool], meaning: str) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and holds(float(value))):
+        raise InvalidProblemError(f"{name} is {value!r}, but must be {meaning}.")
+    return float(value)
+
+
+def read_nu(nu: Any) -> float:
+    meaning = "above 0 and at most 1, such as 0.2. It is the largest share of the rows that may have slack"
+    return read_parameter(nu, "nu", lambda value: LEAST_NU < value <= 1, meaning)
+
+
+def times_weights(C: float, weights: Array, remedy: str) -> Array:
+    if not 2 * C * float(weights.max()) * len(weights) < math.inf:
+        raise InvalidProblemError(f"C times the weights overflows. {remedy}")
+    return C * weights
+
+
+def shares(weights: Array) -> Array:
+    """Each row's share of the total weight."""
+    scaled = weights / weights.max()
+    return scaled / scaled.sum()
 
 
 def read_tol(tol: Any) -> float:

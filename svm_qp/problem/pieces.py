@@ -8,17 +8,24 @@ A problem is a list of pieces. Piece j has a row φⱼ, a target tⱼ, a box aro
 At the optimum w = Σ βⱼφⱼ, and βⱼ is high where rⱼ > 0 and low where rⱼ < 0. A piece between its bounds is
 free, and has rⱼ = 0. An infinite bound makes the loss a constraint. A piece in no group has no offset b_g.
 
-The methods' tolerances take a residual of 1 to be large, so targets are stated in such units. Within a group, boxes
-that reach to both sides of 0 must be multiples of one another, so that a sum of them is one too.
+Pieces with a `stiffness` k have a squared loss, ½kⱼrⱼ² on the side of their box, which is then infinite. The dual loses
+½Σβⱼ²/kⱼ, and βⱼ = kⱼrⱼ. The methods see the residual less this give βⱼ/kⱼ, so that a free piece's is again 0.
+
+There are at most two groups, and two have opposite sums. Within a group, boxes that reach to both sides of 0 must be
+multiples of one another, so that a sum of them is one too.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import Array, power_of_two
+
+SMALLEST_UNIT = 2.0**-27  # of the pieces' own. Below this, tolerances would sink into the rounding.
+ROOM = 1 + 1e-6
 
 
 class Point(NamedTuple):
@@ -27,6 +34,7 @@ class Point(NamedTuple):
     beta: Array
     residual: Array
     w: Array | None = None  # where the features are at hand, and the method keeps w apart from β
+    offsets: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,24 @@ class Pieces:
     high: Array
     group: Array  # each piece's place in `sums`, or len(sums) if it is in no group
     sums: Array
+    stiffness: Array | None = None
+    unit: float = 1.0  # A residual of this size is large. It is a power of two, and the methods' tolerances are in it.
+    level: float = 0.0  # The targets are measured from this, and the offsets take it up.
+    target_error: Array | float = 0.0  # the rounding in that
+
+    @classmethod
+    def one_sided(
+        cls, target: Array, bound: Array, sums: list[float], group: Array | None = None, **others: Any
+    ) -> Self:
+        """Boxes from 0 to `bound`. A sum that needs all of them is kept from passing them by their rounding."""
+        group = np.zeros(len(target), np.int8) if group is None else group
+        reached = np.array(sums, float)
+        for number, total in enumerate(sums):
+            if total and abs(total) > 0.999 * (room := abs(bound[group == number])).sum():
+                reached[number] = math.copysign(min(abs(total), math.nextafter(math.fsum(room.tolist()), 0)), total)
+        if len(sums) == 2:  # They are opposite, and must stay so.
+            reached = np.sign(reached) * abs(reached).min()
+        return cls(target, np.minimum(bound, 0), np.maximum(bound, 0), group, reached, **others)
 
     @property
     def n(self) -> int:
@@ -43,8 +69,19 @@ class Pieces:
 
     @cached_property
     def span(self) -> Array:
-        """The length of each box. A piece with none takes no part."""
-        return self.high - self.low
+        """The length of each box, or what a unit of residual adds to β. A piece with none takes no part."""
+        return self.high - self.low if self.stiffness is None else self.stiffness
+
+    @cached_property
+    def is_finite(self) -> Array:
+        """Whether each box is. Only then can a piece lie at a far bound, and be pooled with others that do."""
+        return self.high - self.low < np.inf
+
+    @property
+    def has_room(self) -> bool:
+        """Whether every group's boxes reach clearly beyond its sum."""
+        reach = np.where(self.sums > 0, self.by_group(self.high), self.by_group(self.low)) if self.sums.any() else 1
+        return bool((abs(reach) > ROOM * abs(self.sums)).all())
 
     @cached_property
     def side(self) -> Array:
@@ -62,7 +99,7 @@ class Pieces:
 
     @cached_property
     def unbounded(self) -> Array:
-        """The numbers of the pieces whose box is infinite."""
+        """The numbers of the pieces that are constraints."""
         return np.flatnonzero(self.span == np.inf)
 
     @cached_property
@@ -93,11 +130,54 @@ class Pieces:
         return (self.group[:, None] == np.arange(len(self.sums))).astype(float)
 
     def take(self, which: Array) -> Self:
-        return type(self)(self.target[which], self.low[which], self.high[which], self.group[which], self.sums)
+        stiffness = None if self.stiffness is None else self.stiffness[which]
+        target, low, high, group = (values[which] for values in (self.target, self.low, self.high, self.group))
+        return type(self)(target, low, high, group, self.sums, stiffness, self.unit)
+
+    def weighted(self, factors: Array | float) -> Self:
+        """The same pieces with their losses multiplied."""
+        stiffness = None if self.stiffness is None else factors * self.stiffness
+        return replace(self, low=factors * self.low, high=factors * self.high, stiffness=stiffness)
 
     def scaled(self, factor: float) -> Self:
         """The same pieces with β's bounds and sums multiplied, as by a change of C."""
-        return replace(self, low=factor * self.low, high=factor * self.high, sums=factor * self.sums)
+        return replace(self.weighted(factor), sums=factor * self.sums)
+
+    @cached_property
+    def ridge(self) -> Array:
+        """What the squared loss adds to the diagonal of the dual's matrix."""
+        if self.stiffness is None:
+            return np.zeros(self.n)
+        return np.divide(1, self.stiffness, out=np.zeros(self.n), where=self.stiffness > 0)
+
+    def give(self, beta: Array, which: Any = slice(None)) -> Any:
+        """The residual at which a squared loss has the slope β. It is 0 for any other loss."""
+        return 0.0 if self.stiffness is None else self.ridge[which] * beta
+
+    def unit_at(self, point: Point) -> float:
+        """The size of a residual that matters near this point, which can be far below the pieces' own `unit`.
+
+        It is ‖w‖² and the losses, for each unit of |β|. That is 1 for the hinge, and ρ where the margin is a variable.
+        """
+        if point.offsets is None or not (size := abs(point.beta).sum()):
+            return self.unit
+        share = abs(point.beta @ self.target - self.sums @ point.offsets) / size / self.unit
+        return self.unit * power_of_two(max(share, SMALLEST_UNIT)) if share < 1 / 2 else self.unit
+
+    @property
+    def ordinary_cost(self) -> float:
+        """What a unit of residual costs. Errors are measured against this where the optimum is 0."""
+        return self.unit * float(abs(self.sums).sum() or self.span.max())
+
+    @cached_property
+    def may_cost_nothing(self) -> bool:
+        """Whether some constant f leaves no piece a loss, but for the rounding in the targets."""
+        aim = self.target - self.side * 4 * self.target_error
+        return bool(aim[self.high > 0].max(initial=-np.inf) <= aim[self.low < 0].min(initial=np.inf))
+
+    def near(self, point: Point) -> Self:
+        """The same pieces, with the unit at this point."""
+        return self if (unit := self.unit_at(point)) == self.unit else replace(self, unit=unit)
 
     def capped(self, limit: Any) -> Self:
         return replace(self, low=np.maximum(self.low, -limit), high=np.minimum(self.high, limit))
@@ -118,7 +198,7 @@ class Pieces:
         Nearness is measured against the largest β, or against `scale` if that is larger.
         """
         beta = self.clip(point.beta)
-        reach = np.minimum(self.span, max(abs(beta).max(), scale)) * point.residual
+        reach = np.minimum(self.span, max(abs(beta).max(), scale)) * point.residual / self.unit_at(point)
         return np.where(beta - self.low <= -reach, self.low, np.where(self.high - beta <= reach, self.high, beta))
 
     def vertex(self) -> Array:

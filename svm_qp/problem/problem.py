@@ -1,39 +1,36 @@
-"""A soft-margin SVM problem."""
+"""The soft-margin SVM, with the hinge or its square, and with or without an intercept."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.kernels import Kernel, Linear
+from svm_qp.kernels import Kernel
 from svm_qp.problem import inputs
-from svm_qp.problem.convexity import made_convex
-from svm_qp.support.arrays import Array, Matrix, freeze, is_sparse
-from svm_qp.support.report import Report, Table
+from svm_qp.problem.base import LINEAR, BaseProblem, Formulas
+from svm_qp.problem.pieces import Pieces
+from svm_qp.problem.two_classes import SIGNS, TwoClassProblem
+from svm_qp.support.arrays import Array, Matrix
 
-LINEAR = Linear()
+AnyProblem = TypeVar("AnyProblem", bound=BaseProblem)
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Problem(Report):
+class Problem(TwoClassProblem):
     """Minimize ½‖w‖² + Σ Cᵢξᵢ subject to yᵢ f(xᵢ) ≥ 1 − ξᵢ and ξᵢ ≥ 0, with Cᵢ = C · weightᵢ.
 
     X is an array, list, data frame or SciPy sparse matrix, and is copied. y holds any two labels, the
     greater one positive. C=inf is the hard margin. `class_weight` is "balanced" or a dict by label.
+    With `loss="squared_hinge"` the cost is Σ Cᵢξᵢ², and with `intercept=False` f has no b.
     """
 
-    X: Matrix
-    y: Array  # ±1
     C: float
-    kernel: Kernel  # with gamma as a number
-    weights: Array  # sample weight times class weight
-    penalties: Array  # Cᵢ
-    classes: Array  # the labels of −1 and +1
-    index: Any  # of a pandas frame, or None
-    columns: tuple[Any, ...] | None
-    diagonal_shift: Array | None  # added to a given Gram matrix, to undo what rounding did to its eigenvalues
+    loss: str = "hinge"
+    intercept: bool = True
+
+    _formulas = Formulas("alpha y", "sum(alpha y) = 0", "margin - 1 + xi", cap="C")
 
     def __init__(
         self,
@@ -43,116 +40,76 @@ class Problem(Report):
         kernel: Kernel = LINEAR,
         sample_weight: Any = None,
         class_weight: Any = None,
+        *,
+        loss: str = "hinge",
+        intercept: bool = True,
     ):
-        if not isinstance(kernel, Kernel):
-            raise InvalidProblemError(
-                f"kernel is {kernel!r}. Give a kernel object, such as Linear(), RBF(gamma=0.5) or Custom(function)."
-            )
-        if hasattr(X, "__len__") and not hasattr(X, "shape") and len(X) == 0:
-            X = np.empty((0, 0))
-        rows = inputs.read_rows(X, copy=True)
-        if 0 in rows.shape:
-            lacking = "rows" if rows.shape[0] == 0 else "columns"
-            raise InvalidProblemError(f"X is empty: it has no {lacking}. Check how the data was loaded or filtered.")
-        classes, signs = inputs.read_labels(y, rows.shape[0])
-        is_positive = signs > 0
-        own_weights, weights, _ = inputs.read_weights(sample_weight, class_weight, classes, is_positive.view(np.int8))
-        kernel = kernel.fitted(rows, own_weights)
-        for label, members in zip(classes.tolist(), (~is_positive, is_positive), strict=True):
-            if not weights @ members:
-                raise InvalidProblemError(f"Class {label!r} has no weight. Give a positive weight to some of its rows.")
-
-        rows, shift = made_convex(kernel, rows, weights)
-        index = inputs.row_index(X, y)
-        self.__setstate__(
-            {"X": rows, "y": signs, "kernel": kernel, "classes": classes, "index": index}
-            | {"columns": inputs.column_names(X), "diagonal_shift": shift, **_penalized(C, weights)}
-        )
-
-    @classmethod
-    def trusted(
-        cls, X: Matrix, y: Array, weights: Array, kernel: Kernel = LINEAR, C: float = 1.0, **named: Any
-    ) -> Self:
-        """A problem from arrays that are already checked, such as a step of the solving pipeline makes."""
-        problem = cls.__new__(cls)
-        state = {"X": X, "y": y, "kernel": kernel, "classes": np.array([-1, 1]), "index": None, "columns": None}
-        problem.__setstate__(state | {"diagonal_shift": None} | _penalized(C, weights) | named)
-        return problem
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        freeze(*state.values())
-        self.__dict__.update(state)
+        self._take_labelled(X, y, kernel, sample_weight, class_weight, **read_parameters(C, loss, intercept))
 
     def with_C(self, C: float) -> Self:
         """The same rows, kernel and weights under another penalty. Nothing is copied."""
-        named = {"classes": self.classes, "index": self.index, "columns": self.columns}
-        return self.trusted(self.X, self.y, self.weights, self.kernel, C, diagonal_shift=self.diagonal_shift, **named)
-
-    @property
-    def n(self) -> int:
-        return len(self.y)
-
-    @property
-    def is_linear(self) -> bool:
-        return isinstance(self.kernel, Linear)
+        return self._changed(**read_parameters(C, self.loss, self.intercept))
 
     @property
     def is_hard(self) -> bool:
         return math.inf == self.C
 
     @property
-    def labels(self) -> Array:
-        """y in the user's own labels."""
-        return self.classes[(self.y > 0).astype(np.intp)]
+    def _is_squared(self) -> bool:
+        """A hard margin has no slack to square."""
+        return self.loss == "squared_hinge" and not self.is_hard
 
-    def difference(self, other: "Problem") -> str | None:
-        """The first thing in which another problem differs from this one, or None."""
-        if other is self:
-            return None
-        if self.X.shape != other.X.shape:
-            return "the shape of X"
-        if self.kernel != other.kernel:
-            return "the kernel"
-        if not np.array_equal(self.y, other.y):
-            return "y"
-        if not np.array_equal(self.penalties, other.penalties):
-            return "C or the weights"
-        return "X" if self.X is not other.X and (self.X != other.X).sum() else None
+    def _penalties(self) -> Array:
+        if self.is_hard:
+            return np.where(self.weights > 0, self.C, 0.0)
+        return inputs.times_weights(self.C, self.weights, "Use C=float('inf') for the hard margin.")
 
-    def _table(self) -> Table:
-        negative, positive = self.classes.tolist()
-        count = int((self.y > 0).sum())
-        rows = [
-            ("rows", f"{self.n:,}"),
-            ("columns", f"{self.X.shape[1]:,}" + (", sparse" if is_sparse(self.X) else "")),
-            ("class +1", f"{positive} ({count:,} rows)"),
-            ("class -1", f"{negative} ({self.n - count:,} rows)"),
-            ("kernel", repr(self.kernel)),
-            ("C", "inf (hard margin)" if self.is_hard else f"{self.C:g}"),
-        ]
-        if (self.weights != 1).any():
-            rows.append(("weights", f"{self.weights.min():g} to {self.weights.max():g}"))
-        return Table("Problem", rows, notes=self._notes())
+    def _pieces(self) -> Pieces:
+        """The target is y, and the box y·[0, C]. Under the square, α = 2Cξ has no cap."""
+        caps = np.where(self.penalties > 0, np.inf, 0) if self._is_squared else self.penalties
+        stiffness = 2 * self.penalties if self._is_squared else None
+        return Pieces.one_sided(self.y, self.y * caps, sums=[0] if self.intercept else [], stiffness=stiffness)
 
-    def _notes(self) -> list[str]:
-        if self.diagonal_shift is None:
-            return []
-        return [
-            f"Up to {self.diagonal_shift.max():.1e} is added to the diagonal of the Gram matrix, so that rounding "
-            "leaves it no negative eigenvalue. That is the problem which is solved and certified."
-        ]
+    def _with_pieces(self, pieces: Pieces, rows: Matrix, kernel: Kernel) -> Self:
+        weights = 1.0 * (pieces.span > 0) if self.is_hard else pieces.span / (2 if self._is_squared else 1)
+        parameters = {"C": self.C if self.is_hard else 1.0, "loss": self.loss, "intercept": self.intercept}
+        return self.trusted(X=rows, y=pieces.target, classes=SIGNS, weights=weights, kernel=kernel, **parameters)
+
+    @property
+    def _is_balanced(self) -> bool:
+        return self.intercept
+
+    @property
+    def _offset_names(self) -> tuple[str, ...]:
+        return ("b",) if self.intercept else ()
+
+    def _offsets_in(self, found: Any) -> list[Any]:
+        return [found.b] if self.intercept else []
+
+    def _named_offsets(self, offsets: Any) -> dict[str, Any]:
+        return {"b": offsets[0] if self.intercept else 0.0}
+
+    def _shortfall(self, found: Any) -> Array:
+        return 1 - found.margins[:, None]
+
+    def _margins(self, shortfall: Array, named: dict[str, Any]) -> Array:
+        return 1 - shortfall[:, 0]
+
+    def _parameters(self) -> dict[str, str]:
+        unusual = ({"loss": self.loss} if self.loss != "hinge" else {}) | ({} if self.intercept else {"b": "0"})
+        return {"C": "inf (hard margin)" if self.is_hard else f"{self.C:g}"} | unusual
 
 
-def require_problem(problem: Problem) -> Problem:
-    if not isinstance(problem, Problem):
+def read_parameters(C: Any, loss: Any, intercept: Any) -> dict[str, Any]:
+    if not (isinstance(loss, str) and loss in ("hinge", "squared_hinge")):
+        raise InvalidProblemError(f'loss is {loss!r}. Give "hinge" or "squared_hinge".')
+    if not isinstance(intercept, bool | np.bool_):
+        raise InvalidProblemError(f"The choice of an intercept is {intercept!r}. Give True or False.")
+    C = inputs.read_positive(C, "C", "Use C=float('inf') for the hard margin.")
+    return {"C": C, "loss": str(loss), "intercept": bool(intercept)}
+
+
+def require_problem(problem: AnyProblem) -> AnyProblem:
+    if not isinstance(problem, BaseProblem):
         raise InvalidProblemError(f"Expected a Problem, not {type(problem).__name__}. Pass Problem(X, y).")
     return problem
-
-
-def _penalized(C: Any, weights: Array) -> dict[str, Any]:
-    C = inputs.read_positive(C, "C", "Use C=float('inf') for the hard margin.")
-    if math.inf == C:
-        return {"C": C, "weights": weights, "penalties": np.where(weights > 0, C, 0.0)}
-    if not C * float(weights.max()) * len(weights) < math.inf:
-        raise InvalidProblemError("C times the weights overflows. Use C=float('inf') for the hard margin.")
-    return {"C": C, "weights": weights, "penalties": C * weights}

@@ -44,13 +44,16 @@ class Aggregation:
         member = np.empty(len(self._mean_span), np.intp)  # any one of each mean, since their boxes are in proportion
         member[self._labels] = pooled
         self.pieces = pieces = original.take(np.concatenate([self.kept, member]))
+        added = [name for name in ("low", "high", "stiffness") if getattr(original, name) is not None]
         if self._repeats.exist:
-            for bound, own in ((pieces.low, original.low), (pieces.high, original.high)):
-                bound[: len(self.kept)] = np.bincount(self._repeats.which, own[kept])
+            for name in added:
+                getattr(pieces, name)[: len(self.kept)] = np.bincount(
+                    self._repeats.which, getattr(original, name)[kept]
+                )
         if len(pooled):
             means, totals = slice(len(self.kept), None), self._mean_span
-            for bound in (pieces.low, pieces.high):
-                bound[means] = bound[means] / original.span[member] * totals
+            for name in added:
+                getattr(pieces, name)[means] = getattr(pieces, name)[means] / original.span[member] * totals
             pieces.target[means] = np.bincount(self._labels, self._pooled_span * original.target[pooled]) / totals
 
     # Piece members[i] of the original is the share shares[i] of piece slots[i] of the aggregation.

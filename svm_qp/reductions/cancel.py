@@ -21,10 +21,10 @@ class Cancelled:
     def __init__(self, original: Pieces, space: Space):
         self.original = original
         row = split_by(space.identities(np.arange(original.n)), original.group, len(original.sums) + 1)
-        span = np.where(original.span < np.inf, original.span, 0)
+        span = np.where(original.is_finite, original.span, 0)
         up, down = (np.bincount(row, span * (original.side == side))[row] for side in (1, -1))
         own, shared = np.where(original.side > 0, up, down), np.minimum(up, down)
-        enough = ENOUGH / (space.lengths().max() ** 2 or 1)
+        enough = ENOUGH * original.unit / (space.lengths().max() ** 2 or 1)
         # There is such a stretch of scores only if every upward piece's target lies above every downward one's.
         lowest_up, highest_down = np.full(row.max() + 1, np.inf), np.full(row.max() + 1, -np.inf)
         np.minimum.at(lowest_up, row[original.side > 0], original.target[original.side > 0])

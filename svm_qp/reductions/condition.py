@@ -1,42 +1,52 @@
 """An exact change of variables that puts a small problem in the units that general solvers like.
 
-Moving the origin changes only the offsets. Multiplying the features by √unit divides β and the objective by unit.
+Moving the origin changes only the offsets. β and the residuals each get a unit, and the features make up for both.
 Columns beyond the span of the rows carry no part of w. A cap on the boxes changes nothing if no β reaches it.
 """
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
 
 from svm_qp.kernels.factor import cholesky
+from svm_qp.problem.pieces import Pieces
 from svm_qp.reductions.subproblem import Subproblem
-from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, middle
+from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, middle, power_of_two
 
-STIFF = 1e6  # Past this box length times squared row length, β can be far smaller than its box.
+STIFF = 1e6  # Past this box length times squared row length, in units, β can be far smaller than its box.
 HEADROOM = 16  # A box is capped at this many times the largest β of a guess.
 LOW_RANK = 8  # With so many pieces for each feature, the features are cheaper than their Gram matrix.
 
 
 def is_stiff(subproblem: Subproblem) -> bool:
     """Whether the boxes say too little about the size of β to choose units by."""
-    return bool(middle(subproblem.pieces.span) * subproblem.squared_lengths().max() > STIFF)
+    pieces = subproblem.pieces
+    return bool(middle(pieces.span) * subproblem.squared_lengths().max() > STIFF * pieces.unit)
 
 
 class Conditioned:
     """`subproblem` has features, in better units. `guess` is a β that tells the size of the optimal one.
 
-    With `keeps_w`, the features are only scaled, as terms on w and b need.
+    With `keeps_w`, the features are only scaled, as terms on w and b need. `fixed_unit` may dictate β's unit.
     """
 
-    def __init__(self, original: Subproblem, guess: Array | None = None, keeps_w: bool = False):
+    def __init__(
+        self,
+        original: Subproblem,
+        guess: Array | None = None,
+        keeps_w: bool = False,
+        fixed_unit: Callable[[Pieces], float | None] = lambda _: None,
+    ):
         self.original, pieces, rows = original, original.pieces, original.rows
         unit, largest = middle(pieces.span[pieces.span > 0]), 0.0 if guess is None else abs(guess).max()
-        if largest > 0:
-            unit = min(unit, largest)
-            pieces = pieces.capped(np.where(pieces.span < np.inf, HEADROOM * largest, np.inf))
-        self.unit = 4.0 ** np.round(np.log2(unit) / 2) if unit < np.inf else 1.0  # so that its root is exact
-        self.cut_off = np.nan_to_num(original.pieces.span, posinf=0) - np.nan_to_num(
-            pieces.span, posinf=0
-        )  # by the cap
+        if largest > 0 and (capped := pieces.capped(np.where(pieces.is_finite, HEADROOM * largest, np.inf))).has_room:
+            unit, pieces = min(unit, largest), capped
+        self.capped, self.residual_unit = pieces, pieces.unit
+        self.unit = fixed_unit(pieces) or (power_of_two(math.sqrt(unit)) ** 2 if unit < np.inf else 1.0)
+        self.objective_unit = self.unit * self.residual_unit
 
         self._centre, self._basis = np.zeros(rows.shape[1]), None
         if original.is_gram:
@@ -47,7 +57,10 @@ class Conditioned:
                 rows = rows - self._centre
             if rows.shape[1] > rows.shape[0]:
                 rows, self._basis = narrowed(rows)
-        self.subproblem = Subproblem(pieces.scaled(1 / self.unit), rows * np.sqrt(self.unit))
+        pieces = replace(pieces.scaled(1 / self.unit), target=pieces.target / self.residual_unit, unit=1.0)
+        if pieces.stiffness is not None:
+            pieces = replace(pieces, stiffness=pieces.stiffness * self.residual_unit)
+        self.subproblem = Subproblem(pieces, rows * np.sqrt(self.unit / self.residual_unit))
 
     def for_the_dual(self) -> Subproblem:
         """The same problem on its Gram matrix, if it came from one and the features are not far smaller."""
@@ -59,10 +72,10 @@ class Conditioned:
     def restore(self, beta: Array, w: Array | None, offsets: Array) -> tuple[Array, Array | None, Array]:
         """The original's β, w and offsets. A Gram matrix has no w."""
         if self.original.is_gram:
-            return self.unit * beta, None, offsets
+            return self.unit * beta, None, self.residual_unit * offsets
         w = self.subproblem.rows.T @ beta if w is None else w
-        w = np.sqrt(self.unit) * (w if self._basis is None else self._basis @ w)
-        return self.unit * beta, w, offsets - w @ self._centre
+        w = np.sqrt(self.objective_unit) * (w if self._basis is None else self._basis @ w)
+        return self.unit * beta, w, self.residual_unit * offsets - w @ self._centre
 
 
 def anchored(K: Array) -> Array:

@@ -15,4 +15,5 @@ class Subproblem(NamedTuple):
         return self.rows.diagonal() if self.is_gram else squared_norms(self.rows)
 
     def residual(self, w: Array, offsets: Array) -> Array:
+        """t − f, before any give of a squared loss."""
         return self.pieces.target - (self.rows @ w + self.pieces.by_piece(offsets))

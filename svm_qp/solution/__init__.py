@@ -1,7 +1,8 @@
 """A certified answer: its numbers, its predictions, its reports and its file."""
 
+from svm_qp.solution.loading import load
 from svm_qp.solution.prices import Prices
 from svm_qp.solution.readout import Readout
-from svm_qp.solution.solution import Solution, load
+from svm_qp.solution.solution import Solution
 
 __all__ = ["Prices", "Readout", "Solution", "load"]

@@ -8,7 +8,7 @@ from scipy import sparse
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.gram import Arithmetic
-from svm_qp.kernels.monomials import monomials
+from svm_qp.kernels.monomials import monomial_count, monomials
 from svm_qp.support.arrays import Array, Matrix, compact, dense, is_sparse, take
 from svm_qp.support.repeats import Repeats
 
@@ -56,7 +56,8 @@ class Predictor:
         return scores
 
     def _by_monomials(self, X: Matrix) -> Array:
-        return monomials(self.kernel, X) @ self.w + self.b
+        has_constant = len(self.w) > monomial_count(self.kernel, X.shape[1])  # type: ignore[arg-type]
+        return monomials(self.kernel, X, has_constant=has_constant) @ self.w + self.b
 
     def _by_kernel(self, X: Matrix) -> Array:
         Z, repeats = self.Z, None

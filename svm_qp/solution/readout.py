@@ -15,7 +15,7 @@ class Readout(Report):
 
     status: str
     alpha: Array
-    mu: Array | None  # None for the dual and the hard margin, which have no constraint ξ ≥ 0 to read
+    mu: Array | None  # None for a model that has no constraint ξ ≥ 0 to read
     xi: Array
     b: float
     form: str  # "primal" or "dual"
@@ -24,6 +24,11 @@ class Readout(Report):
     w: Array | None = None  # for the linear kernel
     margins: Array | None = None
     miss: float = math.nan  # how far these numbers are from the certified optimum, as a share of it
+    alpha_star: Array | None = None  # These three are a regression's.
+    mu_star: Array | None = None
+    xi_star: Array | None = None
+    rho: float | None = None
+    epsilon: float | None = None
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
@@ -37,7 +42,9 @@ class Readout(Report):
         ]
 
     def _table(self) -> Table:
-        arrays = {"alpha": self.alpha, "mu": self.mu, "xi": self.xi}
+        arrays = {name + star: getattr(self, name + star) for name in ("alpha", "mu", "xi") for star in ("", "_star")}
+        numbers = {"b": self.b, "rho": self.rho, "epsilon": self.epsilon}
         ranges = [(name, f"{v.min():.3g} to {v.max():.3g}") for name, v in arrays.items() if v is not None]
-        rows = [("status", self.status), ("objective", f"{self.objective:.10g}"), *ranges, ("b", f"{self.b:.10g}")]
+        rows = [("status", self.status), ("objective", f"{self.objective:.10g}"), *ranges]
+        rows += [(name, f"{value:.10g}") for name, value in numbers.items() if value is not None]
         return Table(f"Readout of the {self.form} model on {self.solver}", [*rows, ("miss", f"{self.miss:.1e}")])

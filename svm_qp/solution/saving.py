@@ -14,18 +14,28 @@ import numpy as np
 from svm_qp import kernels
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import Problem
+from svm_qp.problem import NuProblem, NuRegressionProblem, OneClassProblem, Problem, QuantileProblem, RegressionProblem
 from svm_qp.solution import archive, version_1
 from svm_qp.solution.codec import Codec
 from svm_qp.solution.prices import Price, Prices
 from svm_qp.solution.readout import Readout
 
-FORMAT, VERSION = "svm_qp solution", 2
+FORMAT, VERSION = "svm_qp solution", 3
 
 SOLUTION = "alpha mu xi margins w beta monomial_w b b_interval w_norm solver form route terms"
-PROBLEM = "X y C weights classes index columns diagonal_shift"
-CERTIFICATE = "primal dual rounding residuals tol"
+PROBLEM = "X weights index columns diagonal_shift"
+CERTIFICATE = "primal dual rounding residuals tol negligible"
 READOUT = "status alpha mu xi b form solver objective w margins miss"
+TUBE = "alpha_star mu_star xi_star epsilon"
+# Each kind of problem: its class, its own fields, and those that its solution and its readout have besides.
+PROBLEMS: dict[str, tuple[Any, str, str]] = {
+    "Problem": (Problem, "y classes C loss intercept", ""),
+    "NuProblem": (NuProblem, "y classes nu", "rho"),
+    "OneClassProblem": (OneClassProblem, "nu", "rho"),
+    "RegressionProblem": (RegressionProblem, "y C epsilon", TUBE),
+    "NuRegressionProblem": (NuRegressionProblem, "y C nu", TUBE),
+    "QuantileProblem": (QuantileProblem, "y C quantile", TUBE),
+}
 KERNELS: dict[str, tuple[type[kernels.Kernel], str]] = {
     "Linear": (kernels.Linear, ""),
     "Polynomial": (kernels.Polynomial, "degree gamma coef0"),
@@ -53,10 +63,13 @@ class MissingFunction:
 
 def write(path: str | os.PathLike[str], solution: Any) -> None:
     codec, problem = Codec(), solution.problem
-    fields = _fields(solution, SOLUTION) | {
-        "problem": _fields(problem, PROBLEM) | {"kernel": _describe(problem.kernel, codec.left_out)},
+    kind = next(kind for kind, (class_, _, _) in PROBLEMS.items() if isinstance(problem, class_))
+    _, parameters, more = PROBLEMS[kind]
+    described = {"kind": kind, "kernel": _describe(problem.kernel, codec.left_out)}
+    fields = _fields(solution, f"{SOLUTION} {more}") | {
+        "problem": _fields(problem, f"{PROBLEM} {parameters}") | described,
         "certificate": _fields(solution.certificate, CERTIFICATE),
-        "readout": solution.readout and _fields(solution.readout, READOUT),
+        "readout": solution.readout and _fields(solution.readout, f"{READOUT} {more}"),
         "prices": {name: tuple(price) for name, price in solution.prices.entries.items()},
     }
     if solution.terms:
@@ -95,7 +108,7 @@ def read(path: str | os.PathLike[str], function: Any) -> dict[str, Any]:
 
 
 def _checked_fields(header: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
-    if header["format"] != FORMAT or header["version"] not in (1, VERSION):
+    if header["format"] != FORMAT or header["version"] not in range(1, VERSION + 1):
         raise ValueError("The format is another's.")
     has_digest = header["version"] > 1 or "digest" in entries
     if has_digest and not np.array_equal(entries["digest"], archive.digest(entries)):
@@ -109,13 +122,23 @@ def _checked_fields(header: dict[str, Any], entries: dict[str, Any]) -> dict[str
 
 def _built(saved: dict[str, Any], version: int, functions: Iterator[Any]) -> dict[str, Any]:
     saved = version_1.upgraded(saved) if version == 1 else saved
+    saved = _from_version_2(saved) if version <= 2 else saved
     kernel = _rebuild(saved["problem"]["kernel"], functions)
-    return _picked(saved, SOLUTION) | {
-        "problem": Problem.trusted(kernel=kernel, **_picked(saved["problem"], PROBLEM)),
+    class_, parameters, more = PROBLEMS[saved["problem"]["kind"]]
+    return _picked(saved, f"{SOLUTION} {more}") | {
+        "problem": class_.trusted(kernel=kernel, **_picked(saved["problem"], f"{PROBLEM} {parameters}")),
         "certificate": Certificate(**_picked(saved["certificate"], CERTIFICATE)),
-        "readout": saved["readout"] and Readout(**_picked(saved["readout"], READOUT)),
+        "readout": saved["readout"] and Readout(**_picked(saved["readout"], f"{READOUT} {more}")),
         "prices": Prices({name: Price(*price) for name, price in saved["prices"].items()}),
     }
+
+
+def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """It knew only the hinge with an intercept, whose optimum is never 0."""
+    problem = saved["problem"] | {"kind": "Problem", "loss": "hinge", "intercept": True}
+    if (readout := saved["readout"]) and readout["margins"] is None:  # It came from version 1.
+        saved = saved | {"readout": readout | {"margins": np.full(len(saved["alpha"]), np.nan)}}
+    return saved | {"problem": problem, "certificate": saved["certificate"] | {"negligible": 0.0}}
 
 
 def _state_left_out(items: list[str]) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.certificate import Certificate
-from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.gram import arithmetic_for
-from svm_qp.problem import Problem, inputs
+from svm_qp.problem import inputs
+from svm_qp.problem.answer import Answer
 from svm_qp.solution import saving
 from svm_qp.solution.predictor import Predictor
 from svm_qp.solution.prices import Prices
@@ -22,12 +22,14 @@ from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
 DEVIATIONS = ("none", "small", "large")
-ON_MARGIN = 1e-6  # a margin this close to 1 is reported as on it
+ON_MARGIN = 1e-6  # A row within so many units of the margin is reported as on it.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Report):
-    problem: Problem
+    """A certified answer. The solutions in kinds.py add what ν, one class and regression have besides."""
+
+    problem: Any  # of any kind
     alpha: Array
     mu: Array
     xi: Array
@@ -46,6 +48,8 @@ class Solution(Report):
     prices: Prices = field(default_factory=lambda: Prices({}))
     terms: dict[str, str] = field(default_factory=dict)  # the user's constraints and penalties, as text
 
+    _slack_place = "inside it"  # where a row with slack is, seen from the margin
+
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
 
@@ -58,19 +62,25 @@ class Solution(Report):
         return self.certificate.primal
 
     @property
+    def scores(self) -> Array:
+        """f on the training rows."""
+        return self.margins * self.problem.y
+
+    @property
     def support(self) -> Array:
         """The numbers of the rows with α > 0."""
-        return np.flatnonzero(self.alpha > 0)
+        return np.flatnonzero((self._answer.alpha > 0).any(axis=1))
 
     @property
     def free(self) -> Array:
         """The numbers of the rows with 0 < α < C, which lie on the margin."""
-        return np.flatnonzero((self.alpha > 0) & (self.mu > 0))
+        alpha, mu, *_ = self._answer
+        return np.flatnonzero(((alpha > 0) & (mu > 0)).any(axis=1))  # type: ignore[operator]
 
     @property
     def soft_error(self) -> float:
         """Σ weightᵢ·ξᵢ, which is Σ ξᵢ if no weights were given."""
-        return float(self.problem.weights @ self.xi)
+        return float((self.problem.weights @ self._answer.xi).sum())
 
     @property
     def margin_width(self) -> float:
@@ -80,8 +90,8 @@ class Solution(Report):
     @property
     def is_constant(self) -> bool:
         """Whether w is zero to rounding, so that f is the same everywhere."""
-        scores = self.margins * self.problem.y
-        return self.w_norm == 0 or bool(self.w_norm**2 <= 1e-13 * abs(self.objective) and np.ptp(scores) <= 1e-9)
+        is_small = self.w_norm**2 <= 1e-13 * abs(self.objective)
+        return self.w_norm == 0 or bool(is_small and np.ptp(self.scores) <= 1e-9 * self._unit)
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
@@ -93,18 +103,7 @@ class Solution(Report):
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each training row, under the user's own index."""
-        case = self._cases()
-        deviation = np.where(case < 2, 0, np.where(self.xi < 1 - ON_MARGIN, 1, 2))
-        columns = {
-            "label": self.problem.labels,
-            "margin": self.margins,
-            "xi": self.xi,
-            "alpha": self.alpha,
-            "mu": self.mu,
-            "case": pd.Categorical.from_codes(case, CASES),
-            "deviation": pd.Categorical.from_codes(deviation, DEVIATIONS),
-        }
-        return pd.DataFrame(columns, index=self.problem.index)
+        return pd.DataFrame(self._columns(self._cases()), index=self.problem.index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, with no pickle. An existing file is replaced only by a complete one."""
@@ -120,52 +119,78 @@ class Solution(Report):
         problem = self.problem
         return Predictor(problem.kernel, problem.X, self.beta, self._explicit_w, self.b, arithmetic_for(problem.n))
 
+    @property
+    def _answer(self) -> Answer:
+        return self.problem._answer_in(self)
+
+    @property
+    def _edge(self) -> float:
+        """The margin that a free row has."""
+        return 1.0
+
+    @property
+    def _unit(self) -> float:
+        """The size of a residual that matters."""
+        return self._edge
+
     def _cases(self) -> Array:
-        """Each row's place in CASES."""
-        case = np.where(self.margins > 1 + ON_MARGIN, 0, np.where(self.margins < 1 - ON_MARGIN, 2, 1))
+        """For each row: 0 if its constraints have room, 1 if one is just met, and 2 if one needs its slack."""
+        shortfall, near = self._answer.shortfall.max(axis=1), ON_MARGIN * self._unit
+        case = np.where(shortfall < -near, 0, np.where(shortfall > near, 2, 1))
         case[self.free] = 1
         return case
 
+    def _columns(self, case: Array) -> dict[str, Any]:
+        deviation = np.where(case < 2, 0, np.where(self.xi < (1 - ON_MARGIN) * self._edge, 1, 2))
+        return {
+            "label": self.problem.labels,
+            "margin": self.margins,
+            "xi": self.xi,
+            "alpha": self.alpha,
+            "mu": self.mu,
+            "case": pd.Categorical.from_codes(case, CASES),
+            "deviation": pd.Categorical.from_codes(deviation, DEVIATIONS),
+        }
+
+    def _own_rows(self) -> list[tuple[str, str]]:
+        numbers = {"soft error": self.soft_error, "margin width": self.margin_width, "b": self.b}
+        return [(name, f"{value:.6g}") for name, value in numbers.items()]
+
+    def _constant_note(self) -> str:
+        return "The model is a constant: w = 0, so every row gets the same prediction."
+
+    def _notes(self) -> list[str]:
+        """What is unusual about the optimum."""
+        (low, high), notes = self.b_interval, self.problem._notes()
+        if low < high:
+            chosen = "the midpoint" if high - low < math.inf else "as near to the rows as it can be"
+            notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. This is {chosen}.")
+        return notes + [self._constant_note()] * self.is_constant
+
+    def _count_below_the_cap(self) -> int:
+        return len(self.support if self.problem._is_squared else self.free)
+
+    def _support_counts(self) -> str:
+        support, cap = len(self.support), self.problem._formulas.cap
+        if self.terms or self.problem._is_squared:  # Terms may lift the cap on α, or move it. A square has none.
+            with_slack = np.count_nonzero(self._cases()[self.support] == 2)
+            return f"{support - with_slack:,} on the margin, {with_slack:,} {self._slack_place}"
+        return f"{len(self.free):,} free, {support - len(self.free):,} at {cap.replace('cap', 'the cap')}"
+
     def _table(self) -> Table:
         problem, certificate = self.problem, self.certificate
-        support, free = len(self.support), len(self.free)
-        counts = f"{free:,} free, {support - free:,} at C"
-        if self.terms:  # They may lift the cap on α, or move it.
-            inside = np.count_nonzero(self._cases()[self.support] == CASES.index("inside"))
-            counts = f"{support - inside:,} on the margin, {inside:,} inside it"
         rows = [
-            ("objective", f"{self.objective:.10g}"),
+            ("objective", f"{0 if certificate.is_zero else self.objective:.10g}"),
             ("relative gap", f"{certificate.relative_gap:.1e}"),
             ("solver", f"{self.solver} ({self.route})"),
-            ("support vectors", f"{support:,} of {problem.n:,} rows: {counts}"),
-            ("soft error", f"{self.soft_error:.6g}"),
-            ("margin width", f"{self.margin_width:.6g}"),
-            ("b", f"{self.b:.6g}"),
+            ("support vectors", f"{len(self.support):,} of {problem.n:,} rows: {self._support_counts()}"),
+            *self._own_rows(),
         ]
         if self.w is not None:
             rows.append(("w", "[" + ", ".join(f"{v:.4g}" for v in self.w[:6]) + (", ...]" if len(self.w) > 6 else "]")))
-        notes = (self.readout._notes() if self.readout else []) + problem._notes()
-        low, high = self.b_interval
-        if low < high:
-            notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. This is the midpoint.")
-        if self.is_constant:
-            notes.append("The model is a constant: w = 0, so every row gets the same prediction.")
+        notes = (self.readout._notes() if self.readout else []) + self._notes()
         if self.terms:
             notes.append(f"Solved with your own terms: {listed(list(self.terms))}.")
             notes += [f"{name}: {self.prices.explain(name)}" for name in self.prices]
         verdict = "certified" if certificate.holds else "NOT certified"
-        return Table(f"Solution, {verdict}: {problem.kernel!r}, C = {problem.C:g}", rows, notes=notes)
-
-
-def load(path: str | os.PathLike[str], *, function: Any = None) -> Solution:
-    """Read a saved solution. If its kernel is `Custom`, pass the function again (a list, if there are several)."""
-    solution = Solution(**saving.read(path, function))
-    if function is not None:
-        problem, rows = solution.problem, slice(None, None, 1 + solution.problem.n // 50)
-        margins = problem.y[rows] * solution.decision_function(problem.X[rows])
-        shifted = 0 if problem.diagonal_shift is None else problem.diagonal_shift.max() * solution.alpha.sum()
-        if not np.allclose(margins, solution.margins[rows], atol=1e-5 + shifted):
-            raise InvalidProblemError(
-                "This function does not give the saved margins. Pass the one that was solved with."
-            )
-    return solution
+        return Table(f"Solution, {verdict}: {problem.kernel!r}, {problem._summary()}", rows, notes=notes)

@@ -9,7 +9,6 @@ from svm_qp.certificate import LinearSpace, Space, assess
 from svm_qp.certificate.choose_space import kernel_space_of
 from svm_qp.certificate.linear_space import MonomialSpace
 from svm_qp.kernels.gram import arithmetic_for
-from svm_qp.problem.hinge import pieces_of
 from svm_qp.support.arrays import EPS
 
 SAME = 1e-8  # relative, and beyond what the rounding bounds allow
@@ -36,7 +35,10 @@ def require_consistent(fields: dict[str, Any], has_kernel: bool, has_own_labels:
     holds = [
         problem.X.shape[0] == problem.n and (abs(problem.y) == 1).all() and problem.classes.shape == (2,),
         all(fields[name].shape == (problem.n,) for name in ("alpha", "mu", "xi", "margins")),
-        (alpha >= 0).all() and (problem.weights >= 0).all() and not (fields["b"] < low or high < fields["b"]),
+        (alpha >= 0).all()
+        and problem.C > 0
+        and (problem.weights >= 0).all()
+        and not (fields["b"] < low or high < fields["b"]),
         not (fields["xi"] < hinge - SAME).any(),
         not certificate.dual > certificate.primal + SAME * abs(certificate.primal) or problem.kernel.needs_testing,
         not has_own_labels or problem.classes[0] < problem.classes[1],
@@ -82,7 +84,7 @@ def _is_reproduced(fields: dict[str, Any]) -> bool:
     if fields["terms"] or not saved.holds:
         return True
     beta, offsets = fields["alpha"] * problem.y, np.array([fields["b"]])
-    found = assess(pieces_of(problem), space, beta, coefficients, offsets, saved.tol).certificate
+    found = assess(problem._pieces(), space, beta, coefficients, offsets, saved.tol).certificate
     return _same([found.primal, found.dual], [saved.primal, saved.dual], 2 * (found.rounding + saved.rounding))
 
 

@@ -1,4 +1,4 @@
-"""Solve a problem for ascending values of C, each from the solution before."""
+"""Solve a problem for ascending values of C or ν. Along C, each starts from the solution before."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -7,9 +7,8 @@ import numpy as np
 
 from svm_qp.certificate import KernelSpace, Space, space_of
 from svm_qp.certificate.choose_space import prefers_monomials
-from svm_qp.problem import Problem
-from svm_qp.problem.hinge import point_of
-from svm_qp.problem.pieces import Point
+from svm_qp.problem import BaseProblem
+from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.solution import Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
@@ -22,7 +21,7 @@ BATCH = 32  # solutions whose certificates share one pass over the kernel
 WARM_RATIO = 10  # After a larger step in C, a cold start is quicker.
 
 
-def solve_ascending(problems: list[Problem], tol: float, clock: Clock, progress: bool) -> list[Solution]:
+def solve_ascending(problems: list[BaseProblem], tol: float, clock: Clock, progress: bool) -> list[Solution]:
     solutions: list[Solution] = []
     with cores.held():
         for _, group in groupby(problems, prefers_monomials):
@@ -43,19 +42,19 @@ def _prepared(states: Iterator[State], space: Space, last: Solution | None) -> l
     """
     first = next(states)
     if last is not None:
-        point = point_of(last.problem.y, last.alpha, last.margins, last._explicit_w)
-        first.point = _scaled(point, last.problem, first)
+        pieces = last.problem._pieces()
+        first.point = _scaled(last.problem._layout.point(pieces, last._answer, last._explicit_w), pieces, first.pieces)
     if not isinstance(space, KernelSpace) or not _solve_by_smo(first):
         return [first]
     solved = [first]
     for state in states:
-        state.point = _scaled(solved[-1].point, solved[-1].problem, state)
+        state.point = _scaled(solved[-1].point, solved[-1].pieces, state.pieces)
         if not _solve_by_smo(state):
             break
         solved.append(state)
 
     points = [state.point for state in solved if state.point]
-    space.cache_scores([point.beta for point in points])
+    space.cache_scores([space.by_row(point.beta) for point in points])
     for state, point in zip(solved, points, strict=True):
         with state.working():
             state.route.add(SMO, "on the dual, along a path")
@@ -79,14 +78,16 @@ def _solve_by_smo(state: State) -> bool:
     return True
 
 
-def _scaled(point: Point | None, before: Problem, after: State) -> Point | None:
+def _scaled(point: Point | None, before: Pieces, after: Pieces) -> Point | None:
     """β in proportion to the new C, which keeps it feasible and scales the scores alike."""
-    assert point is not None
-    pieces, ratio = after.pieces, after.problem.C / before.C
-    is_capped = (abs(point.beta) >= before.penalties) & (before.weights > 0)
-    if len(pieces.unbounded) or not is_capped.any():  # C no longer matters
+    assert point is not None and point.offsets is not None
+    if after.stiffness is not None:  # β has no cap, so it stays, and only its give changes.
+        return point._replace(residual=point.residual + before.give(point.beta) - after.give(point.beta))
+    is_capped = (point.beta != 0) & ~before.is_free(point.beta)
+    if not after.sums.any() and (len(after.unbounded) or not is_capped.any()):  # C no longer matters
         return point
-    if ratio > WARM_RATIO:
+    ratio = after.span.max() / before.span.max()
+    if not 1 < ratio <= WARM_RATIO or not np.allclose(after.sums, ratio * before.sums, atol=0):
         return None
-    beta = np.where(is_capped, np.where(point.beta > 0, pieces.high, pieces.low), ratio * point.beta)
-    return Point(beta, pieces.target - ratio * (pieces.target - point.residual), point.w)
+    beta = np.where(is_capped, np.where(point.beta > 0, after.high, after.low), ratio * point.beta)
+    return Point(beta, after.target - ratio * (after.target - point.residual), point.w, ratio * point.offsets)

@@ -6,6 +6,8 @@ from svm_qp.solution import Solution
 from svm_qp.solving.state import State
 from svm_qp.support.arrays import EPS
 
+NEARLY_ZERO = 1e-8  # of the largest ‖w‖² that the boxes allow
+
 
 def failure_message(state: State, best: Solution, advice: str) -> str:
     """`advice` is for when nothing more telling is known."""
@@ -27,8 +29,15 @@ def _cause(state: State, best: Solution, advice: str) -> str:
             "close for float64. Use a finite C."
         )
     scale = float(state.incumbent.space.lengths().max()) ** 2
+    if not hasattr(problem, "C"):
+        if best.w_norm**2 < NEARLY_ZERO * scale * abs(state.pieces.sums).sum() ** 2:
+            return (
+                f"At nu={problem.nu:g}, w is so near to 0 beside the kernel's values, of up to {scale:.1e}, that "
+                "rounding in float64 hides it. Raise nu, or standardize the columns."
+            )
+        return "The solver stalled. Standardize the columns, or allow a larger tol."
     total = best.alpha.sum() if problem.is_hard else problem.penalties.max() * problem.n
-    if scale * total * EPS / 2 > state.goal.tol:
+    if scale * total * EPS / 2 > state.goal.tol * state.pieces.unit:
         return (
             f"The scale of the kernel is the cause: with values up to {scale:.1e} and C = {problem.C:g}, "
             "rounding in float64 hides the margins. Standardize the columns, or lower C."

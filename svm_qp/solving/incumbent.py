@@ -32,8 +32,12 @@ class Incumbent:
     def offer(self, point: Point, solver: str, answer: ModelAnswer | None = None) -> Point:
         """Certify a point on all pieces. Gives it back with its exact residuals."""
         beta = self.pieces.clip(np.nan_to_num(point.beta, posinf=0, neginf=0))
-        assessment = self.offer_function(beta, self.space.coefficients(beta, point.w), solver, answer)
-        return Point(beta, self.pieces.target - assessment.scores, point.w)
+        coefficients = self.space.coefficients(self.space.by_row(beta), point.w)
+        assessment = self.offer_function(beta, coefficients, solver, answer)
+        if self.pieces.may_cost_nothing and not self.is_certified:
+            self._offer_zero(beta, assessment, solver, answer)
+        residual = self.pieces.target - assessment.scores - self.pieces.give(beta)
+        return Point(beta, residual, point.w, assessment.offsets)
 
     def offer_function(
         self, beta: Array, coefficients: Array, solver: str, answer: ModelAnswer | None = None
@@ -42,6 +46,14 @@ class Incumbent:
         assessment = assess(self.pieces, self.space, beta, coefficients, None, self._goal.tol)
         self.keep(Candidate(beta, assessment, solver, answer))
         return assessment
+
+    def _offer_zero(self, beta: Array, found: Assessment, solver: str, answer: ModelAnswer | None) -> None:
+        """No method reaches an optimum of 0 exactly, so w = 0 itself is tried if β leaves room for that."""
+        zero = np.zeros(len(found.coefficients))
+        if not self.pieces.sums.any():
+            self.offer_function(np.zeros(len(beta)), zero, solver, answer)
+        elif found.certificate.dual >= -self.space.resolution(self.space.by_row(abs(beta))):
+            self.offer_function(beta, zero, solver, answer)
 
     def keep(self, candidate: Candidate) -> None:
         gap = candidate.assessment.certificate.relative_gap

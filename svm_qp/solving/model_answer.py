@@ -6,11 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from svm_qp.certificate import Certificate
+from svm_qp.certificate.bounds import dual_objective
 from svm_qp.certificate.feasible import repaired
-from svm_qp.problem.hinge import margins_of, point_of
+from svm_qp.certificate.space import Bounded
+from svm_qp.kernels import Linear
+from svm_qp.kernels.given import Semidefinite
+from svm_qp.problem import BaseProblem
+from svm_qp.problem.answer import Answer, Layout
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.condition import HEADROOM, Conditioned
 from svm_qp.reductions.pool import DROPPED, Pool
+from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solution import Readout
 from svm_qp.support.arrays import Array
 
@@ -19,66 +25,84 @@ CANCELLATION = 1e-13
 CAP_REACHED = "at the cap that conditioning put on C"
 
 
+def problem_like(problem: BaseProblem, subproblem: Subproblem) -> BaseProblem:
+    """The subproblem as a problem of the same kind, for the textbook's model to be stated on."""
+    pieces, rows, is_gram = subproblem
+    rows = rows[:: problem._pieces_per_row]
+    if is_gram:
+        return problem._with_pieces(pieces, rows[:, :: problem._pieces_per_row], Semidefinite())
+    return problem._with_pieces(pieces, rows, Linear())
+
+
 class ModelAnswer(NamedTuple):
+    """On the pool's rows and in the user's units, with the offsets measured from the pool's origin."""
+
     pool: Pool
-    readout: Readout  # on the pool's rows, in the user's units, and with b measured from the pool's origin
+    layout: Layout
+    raw: Answer
+    w: Array | None
+    readout: Readout  # for its status, value, form and solver
 
     @classmethod
-    def from_conditioned(cls, pool: Pool, conditioned: Conditioned, raw: Readout) -> Self:
-        y, unit = pool.pieces.target, conditioned.unit
-        beta, w, offsets = conditioned.restore(raw.alpha * y, raw.w, np.array([raw.b]))
+    def from_conditioned(cls, pool: Pool, conditioned: Conditioned, stated: BaseProblem, readout: Readout) -> Self:
+        layout, raw, unit = stated._layout, stated._answer_in(readout), conditioned.unit
+        _, w, offsets = conditioned.restore(layout.beta(raw.alpha), readout.w, raw.offsets)
+        caps = layout.caps(conditioned.capped)
+        cut_off = np.where(caps < np.inf, layout.caps(pool.pieces) - caps, 0)
         # The cap is exact only if it holds nothing back. If it does, this is the answer to another problem.
-        is_held_back = ((conditioned.cut_off > 0) & (raw.alpha > 0.99 * conditioned.subproblem.pieces.span)).any()
-        restored = replace(
-            raw,
-            status=CAP_REACHED if is_held_back else raw.status,
-            objective=unit * raw.objective,
-            alpha=beta * y,
-            mu=None if raw.mu is None else unit * raw.mu + conditioned.cut_off,
-            w=w,
-            b=float(offsets[0]),
+        is_held_back = ((cut_off > 0) & (unit * raw.alpha > 0.99 * caps)).any()
+        mu = None if raw.mu is None else unit * raw.mu + cut_off
+        xi, shortfall = conditioned.residual_unit * raw.xi, conditioned.residual_unit * raw.shortfall
+        status, objective = (
+            CAP_REACHED if is_held_back else readout.status,
+            conditioned.objective_unit * readout.objective,
         )
-        return cls(pool, restored)
+        restored = Answer(unit * raw.alpha, mu, xi, shortfall, offsets)
+        return cls(pool, layout, restored, w, replace(readout, status=status, objective=objective))
 
     @classmethod
-    def from_whole(cls, pool: Pool, raw: Readout) -> Self:
+    def from_whole(cls, pool: Pool, problem: BaseProblem, readout: Readout) -> Self:
         """From the model of the user's problem as it stands, given a pool that keeps its rows as they are."""
-        assert raw.margins is not None
-        rows, features = pool.kept, pool.subproblem
-        alpha, mu = raw.alpha[rows], None if raw.mu is None else raw.mu[rows]
-        w = None if features.is_gram else raw.w
+        rows, features, whole = pool.kept_rows, pool.subproblem, problem._answer_in(readout)
+        layout, mu = problem._layout.take(rows), None if whole.mu is None else whole.mu[rows]
+        raw = Answer(whole.alpha[rows], mu, whole.xi[rows], whole.shortfall[rows], whole.offsets)
+        w = None if features.is_gram else readout.w
         if w is None and not features.is_gram:
-            w = features.rows.T @ (alpha * pool.pieces.target)
-        answer = cls(pool, replace(raw, alpha=alpha, mu=mu, xi=raw.xi[rows], margins=raw.margins[rows], w=w))
-        return cls(pool, replace(answer.readout, b=raw.b + pool.score_of_origin(answer.point)))
+            w = features.rows.T @ layout.beta(raw.alpha)
+        offsets = raw.offsets + pool.score_of_origin(layout.point(pool.pieces, raw, w))
+        return cls(pool, layout, raw._replace(offsets=offsets), w, readout)
 
     @property
     def point(self) -> Point:
         """The answer as a point of the pool."""
-        assert self.readout.margins is not None
-        return point_of(self.pool.pieces.target, self.readout.alpha, self.readout.margins, self.readout.w)
+        return self.layout.point(self.pool.pieces, self.raw, self.w)
 
-    def on_all_rows(self, residual: Array) -> Readout:
+    def on_all_rows(self, problem: BaseProblem, residual: Array) -> Readout:
         """The raw values on the user's rows, given those rows' residuals at a point close to this answer.
 
         The model never saw a dropped row, which has α = 0 and μ = C. A kept row has its own raw margin and ξ, and
         any other row has the ξ of its margin.
         """
-        pool, raw, point = self.pool, self.readout, self.point
-        margins = margins_of(pool.original.target, pool.at_own_offsets(residual, point.residual))
-        xi, is_kept = np.maximum(1 - margins, 0), pool.slots < len(pool.kept)
-        rows, slots = pool.members[is_kept], pool.slots[is_kept]
-        xi[rows], margins[rows] = raw.xi[slots], margins_of(pool.pieces.target, point.residual)[slots]
-        mu = None if raw.mu is None else np.where(pool.labels == DROPPED, pool.original.span, pool.shared(raw.mu))
-        b = raw.b - pool.score_of_origin(point)
-        return replace(raw, alpha=pool.shared(raw.alpha), mu=mu, xi=xi, margins=margins, b=b)
+        pool, raw, point, layout, per_row = self.pool, self.raw, self.point, problem._layout, problem._pieces_per_row
+
+        def shared(values: Array) -> Array:
+            return np.column_stack([pool.shared(column.repeat(per_row))[::per_row] for column in values.T])
+
+        shortfall = layout.signed(pool.at_own_offsets(residual, point.residual))
+        xi, is_kept = np.maximum(shortfall, 0), pool.slots < len(pool.kept)
+        rows, slots = pool.members[is_kept] // per_row, pool.slots[is_kept] // per_row
+        xi[rows], shortfall[rows] = raw.xi[slots], raw.shortfall[slots]
+        is_dropped = pool.labels[::per_row, None] == DROPPED
+        mu = None if raw.mu is None else np.where(is_dropped, layout.caps(pool.original), shared(raw.mu))
+        answer = Answer(shared(raw.alpha), mu, xi, shortfall, raw.offsets - pool.score_of_origin(point))
+        return replace(self.readout, **problem._fields_of(answer), w=self.w if problem.is_linear else None)
 
     def textbook_objectives(self) -> tuple[float, float, float]:
         """The pool's dual objective at the raw α, its primal objective at the raw w and b, and that at the raw ξ.
 
         They are stated here without the model, so they fall apart if the model is not the textbook's.
         """
-        (pieces, rows, is_gram), (beta, _, w) = self.pool.subproblem, self.point
+        (pieces, rows, is_gram), (beta, _, w, _) = self.pool.subproblem, self.point
         feasible = repaired(pieces, beta)[0]
         if is_gram:
             scores, cancelled = rows @ beta, abs(rows) @ abs(beta)
@@ -86,19 +110,21 @@ class ModelAnswer(NamedTuple):
         else:
             scores, cancelled = rows @ w, abs(rows) @ (abs(rows).T @ abs(beta))
             squared_norm, dual_squared_norm = w @ w, np.sum((rows.T @ feasible) ** 2)  # type: ignore[operator]
-        dual = pieces.target @ feasible - abs(pieces.target) @ abs(beta - feasible) - dual_squared_norm / 2
+        dual = dual_objective(pieces, beta, feasible, 0.0, Bounded(dual_squared_norm, 0.0)).value
 
-        residual = pieces.target - scores - self.readout.b
+        residual = pieces.target - scores - pieces.by_piece(self.raw.offsets)
         residual -= np.clip(residual, -CANCELLATION * cancelled, CANCELLATION * cancelled)
         # A box far longer than any β has the same optimum, and would only magnify the solver's tolerance.
-        boxes = pieces.capped(HEADROOM * abs(beta).max())
-        primal = squared_norm / 2 + np.maximum(boxes.high * residual, boxes.low * residual).sum()
-        return float(dual), float(primal), float(dual_squared_norm / 2 + boxes.span @ self.readout.xi)
+        boxes, rent = pieces.capped(HEADROOM * abs(beta).max()), pieces.sums @ self.raw.offsets
+        losses, slacks = (
+            self.layout.slack_costs(boxes, xi).sum() for xi in (self.layout.signed(residual).clip(0), self.raw.xi)
+        )
+        return float(dual), float(squared_norm / 2 + rent + losses), float(dual_squared_norm / 2 + rent + slacks)
 
 
-def miss(certificate: Certificate, value: float, dual: float, primal: float, with_xi: float) -> float:
+def miss(certificate: Certificate, size: float, value: float, dual: float, primal: float, with_xi: float) -> float:
     """How far a model's optimal value, and the objectives of its raw answer, lie outside the certified bounds."""
     outside = np.max(
         [0, certificate.dual - min(dual, value, with_xi), max(primal, value, with_xi) - certificate.primal]
     )
-    return float(outside / abs(certificate.primal)) if outside else 0.0
+    return float(outside / size) if outside else 0.0

@@ -8,47 +8,59 @@ import numpy as np
 
 from svm_qp.certificate import LinearSpace
 from svm_qp.methods.active_set import ACTIVE_SET
+from svm_qp.problem.answer import Answer
 from svm_qp.problem.pieces import Point
 from svm_qp.solution import Solution
+from svm_qp.solution.kinds import solution_of
 from svm_qp.solution.readout import MODEL_TOL
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.model_answer import miss
 from svm_qp.solving.state import State
 
-NO_SLACK = 1e-10  # A shortfall below this is rounding, and is reported as ξ = 0.
+NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
 NO_RANGE = 1e-9  # Likewise for the range of b.
+FULL = 1 + 1e-12  # Boxes that reach no further than this beyond their sum are all used up.
 
 
 def best_solution(state: State) -> Solution:
-    problem, best = state.problem, _best_candidate(state)
-    found, has_w = best.assessment, isinstance(state.incumbent.space, LinearSpace)
-    alpha, margins, b = abs(best.beta), problem.y * found.scores, float(found.offsets[0])
-    low, high = (float(ends[0]) for ends in found.offset_range)
-    b_is_unique = high - low <= NO_RANGE or state.pieces.is_free(best.beta).any()
-    fields: dict[str, Any] = {
-        "alpha": alpha,
-        "mu": problem.penalties - alpha,
-        "xi": np.where(1 - margins > NO_SLACK, 1 - margins, 0.0),
-        "margins": margins,
+    problem, pieces, best = state.problem, state.pieces, _best_candidate(state)
+    found, layout, has_w = best.assessment, problem._layout, isinstance(state.incumbent.space, LinearSpace)
+    unit = pieces.unit_at(Point(best.beta, best.beta, offsets=found.offsets))
+    alpha, shortfall = layout.alpha(best.beta), layout.signed(pieces.target - found.scores)
+    mu = layout.caps(pieces) - alpha if pieces.stiffness is None else 0 * alpha
+    answer = Answer(alpha, mu, np.where(shortfall > NO_SLACK * unit, shortfall, 0.0), shortfall, found.offsets)
+    answer = answer._replace(**{name: best.fields[name] for name in answer._fields if name in best.fields})
+    fields = {
         "w": found.coefficients if problem.is_linear else None,
-        "beta": None if problem.is_linear else best.beta if has_w else found.coefficients,
+        "beta": None if problem.is_linear else state.space.by_row(best.beta) if has_w else found.coefficients,
         "monomial_w": found.coefficients if has_w and not problem.is_linear else None,
-        "b": b,
-        "b_interval": (b, b) if b_is_unique else (low, high),
+        "b_interval": _b_interval(state, best, unit),
         "w_norm": math.sqrt(max(found.squared_norm, 0)),
     }
-    fields |= _credit(state, best) | dict(best.fields)
-    return Solution(problem=problem, certificate=found.certificate, route=str(state.route), **fields)
+    fields |= _credit(state, best) | dict(best.fields) | problem._fields_of(answer)
+    return solution_of(problem, certificate=found.certificate, route=str(state.route), **fields)
+
+
+def _b_interval(state: State, best: Candidate, unit: float) -> tuple[float, float]:
+    """A free piece fixes its group's offset. If a group's β's are all at their caps, the offset has only one limit."""
+    pieces, offsets, (low, high) = state.pieces, best.assessment.offsets, best.assessment.offset_range
+    is_fixed = (high - low <= NO_RANGE * unit) | (pieces.by_group(pieces.is_free(best.beta)) > 0)
+    low, high = np.where(is_fixed, offsets, [low, high])
+    if pieces.sums.any() and "terms" not in best.fields:
+        is_full = pieces.by_group(pieces.span) <= FULL * abs(pieces.sums)
+        low[is_full & (pieces.sums > 0)], high[is_full & (pieces.sums < 0)] = -np.inf, np.inf
+    return float(state.problem._named_offsets(low)["b"]), float(state.problem._named_offsets(high)["b"])
 
 
 def _best_candidate(state: State) -> Candidate:
-    """If no step offered a point, the latest guess stands in, or else β = 0."""
+    """If no step offered a point, the latest guess stands in, or else a vertex of the boxes."""
     if state.incumbent.best is None:
         state.route.add("no solver returned a point" if state.point is None else "stopped early")
         if state.fallback is not None:
             return state.fallback()
-        zeros = np.zeros(state.pieces.n)
-        state.incumbent.offer(state.point or Point(zeros, zeros), state.guessed_by or "none")
+        state.incumbent.offer(
+            state.point or Point(state.pieces.vertex(), state.pieces.target), state.guessed_by or "none"
+        )
     assert state.incumbent.best is not None
     return state.incumbent.best
 
@@ -58,15 +70,13 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
     answer, certificate = best.answer or state.answer, best.assessment.certificate
     if answer is None:
         return {"solver": best.solver, "form": None}
-    readout = answer.on_all_rows(state.pieces.target - best.assessment.scores)
+    pieces = state.pieces
+    readout = answer.on_all_rows(state.problem, pieces.target - best.assessment.scores - pieces.give(best.beta))
     # Under the user's terms nothing is refined, so the certificate itself has tested the raw point.
     has_terms = "terms" in best.fields
     objectives = (readout.objective,) * 3 if has_terms else answer.textbook_objectives()
-    readout = replace(
-        readout,
-        w=readout.w if state.problem.is_linear else None,
-        miss=miss(certificate, readout.objective, *objectives),
-    )
+    size = pieces.ordinary_cost if certificate.is_zero else abs(certificate.primal) or pieces.ordinary_cost
+    readout = replace(readout, miss=miss(certificate, size, readout.objective, *objectives))
     if best.answer is None:
         return {"solver": best.solver, "form": None, "readout": readout}
     if readout.miss <= MODEL_TOL:

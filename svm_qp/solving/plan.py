@@ -32,10 +32,11 @@ MODEL_BUDGET = 5e8  # Under "auto", CVXPY gets about half a second for a linear 
 
 
 class Shape(NamedTuple):
-    pieces: int
+    rows: int
     columns: int | None  # of the features, or None if only their kernel is known
     is_sparse: bool = False
-    has_infinite_box: bool = False
+    has_hard_constraints: bool = False
+    is_squared: bool = False  # whether the loss is
 
 
 class Request(NamedTuple):
@@ -46,13 +47,13 @@ class Request(NamedTuple):
 
 def plan(shape: Shape, request: Request) -> list[Step]:
     """The steps in order. The solve ends with the first that certifies, so the later ones are fallbacks."""
-    has_w, is_small = shape.columns is not None, shape.pieces <= SMALL
-    steps: list[Step] = [RequireNoContradiction()] if shape.has_infinite_box else []
-    if request.form == "primal" and not has_w and shape.pieces > ANY_RANK_ROWS:
+    has_w, is_small = shape.columns is not None, shape.rows <= SMALL
+    steps: list[Step] = [RequireNoContradiction()] if shape.has_hard_constraints else []
+    if request.form == "primal" and not has_w and shape.rows > ANY_RANK_ROWS:
         steps.append(RequireLowRank())
 
     methods = _suitable_methods(shape, request.solver == SMO)
-    finishers = [method for method in methods if method in (SMO, COORDINATE)]
+    finishers = [method for method in methods if method in (SMO, COORDINATE) or (method == NEWTON and shape.is_squared)]
     is_large_kernel_dual = request.form == "dual" and not has_w and not is_small
     if request.form is None or request.solver == SMO or (request.solver == AUTO and is_large_kernel_dual):
         steps += [RunToTheEnd(method) if method in finishers else MakeGuess(method) for method in methods]
@@ -72,7 +73,7 @@ def plan(shape: Shape, request: Request) -> list[Step]:
 
 def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:
     """Fastest first. Each takes over if the one before it stalls."""
-    n, d, is_sparse, _ = shape
+    n, d, is_sparse = shape.rows, shape.columns, shape.is_sparse
     if d is None:
         return [SMO]
     is_wide = d > min(n / 2, WIDE_SPARSE if is_sparse else WIDE_DENSE)

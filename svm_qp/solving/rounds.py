@@ -40,7 +40,7 @@ def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
     pool, certified_rounds = current_pool(state), 0
     for _ in range(MOST_ROUNDS):
         if state.point is not None:
-            state.route.add("pooled to", f"{pool.pieces.n:,} rows")
+            state.route.add("pooled to", f"{pool.pieces.n // pool.space.per_row:,} rows")
         if len(pool.pieces.unbounded):
             require_separable(state.problem, pool.kept)
         finer = None

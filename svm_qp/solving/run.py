@@ -39,4 +39,5 @@ def run(steps: Iterable[Step], state: State, advice: str = "") -> Solution:
 def shape_of(state: State) -> Shape:
     rows = state.space.rows
     columns = rows.shape[1] if isinstance(state.space, LinearSpace) else None
-    return Shape(state.pieces.n, columns, is_sparse(rows), len(state.pieces.unbounded) > 0)
+    pieces = state.pieces
+    return Shape(state.problem.n, columns, is_sparse(rows), len(pieces.unbounded) > 0, pieces.stiffness is not None)

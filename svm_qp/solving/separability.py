@@ -1,5 +1,9 @@
-"""The proof that no hard margin exists: a point in the convex hulls of both classes."""
+"""The proof that no hard margin exists: a point in the convex hulls of both classes.
 
+With no intercept, it is the origin in the convex hull of the rows, each signed by its class.
+"""
+
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import Any
@@ -50,11 +54,15 @@ def _meeting_of_features(problem: Problem, rows: Array) -> Array | None:
     X, y, kernel = take(problem.X, rows), problem.y[rows], problem.kernel
     X = dense(X[:, np.union1d(X.indices, [0])] if is_sparse(X) else X)
     features, ulps = (X, 0) if problem.is_linear else (monomials(kernel, X), monomial_ulps(kernel))
-    if (guess := approximate_meeting(features, y)) is None:
+    # A constant feature is an intercept in all but name.
+    hulls = _as_hulls(has_intercept=problem.intercept or kernel.power_series()[0] > 0)
+    points, signs = hulls(features, y)
+    if (guess := approximate_meeting(points, signs)) is None:
         return None
-    if (weights := enclosed_meeting(features, ulps, y, guess)) is not None:
-        return weights
+    if (weights := enclosed_meeting(points, ulps, signs, guess)) is not None:
+        return weights[: len(y)]
 
+    guess = guess[: len(y)]
     # Rounding could have made the guess, so other rows stand by. The monomials' factors do not matter here.
     order = np.argsort(guess == 0, kind="stable")[: 4 * np.count_nonzero(guess) + 20]
     if len(order) * features.shape[1] > MOST_EXACT_VALUES:
@@ -63,7 +71,7 @@ def _meeting_of_features(problem: Problem, rows: Array) -> Array | None:
     products = [
         np.prod(part, axis=0) for p in monomial_degrees(kernel) for part in combinations_with_replacement(columns, p)
     ]
-    return _spread(exact_meeting(np.array(products).T, y[order]), order, len(y))
+    return _spread(exact_meeting(*hulls(np.array(products).T, y[order])), order, len(y))
 
 
 def _meeting_of_given_values(problem: Problem, rows: Array) -> Array | None:
@@ -74,17 +82,29 @@ def _meeting_of_given_values(problem: Problem, rows: Array) -> Array | None:
         K = dense(problem.X[rows[:, None], rows])
         K -= 0 if problem.diagonal_shift is None else np.diag(problem.diagonal_shift[rows])
     y, centred = problem.y[rows], K.copy()
-    anchored(centred)
-    guess = approximate_meeting(cholesky(centred, least_noise=GRAM_NOISE).features, y)
+    if problem.intercept:
+        anchored(centred)
+    hulls = _as_hulls(problem.intercept)
+    guess = approximate_meeting(*hulls(cholesky(centred, least_noise=GRAM_NOISE).features, y))
     if guess is None or np.count_nonzero(guess) ** 2 > MOST_EXACT_VALUES:
         return None
-    used = np.flatnonzero(guess)
+    used = np.flatnonzero(guess[: len(y)])
     values = _exact(K[used[:, None], used])
-    return _spread(exact_meeting(values - values[:, :1], y[used]), used, len(y))
+    return _spread(exact_meeting(*hulls(values - problem.intercept * values[:, :1], y[used])), used, len(y))
+
+
+def _as_hulls(has_intercept: bool) -> Callable[[Array, Array], tuple[Array, Array]]:
+    """From features and labels to the points and labels whose hulls must meet. The origin is one more point."""
+    if has_intercept:
+        return lambda features, y: (features, y)
+    return lambda features, y: (
+        np.vstack([np.where(y[:, None] > 0, features, -features), 0 * features[:1]]),
+        np.append(np.ones(len(y)), -1),
+    )
 
 
 def _spread(weights: Array | None, places: Array, size: int) -> Array | None:
-    return None if weights is None else np.bincount(places, weights, size)
+    return None if weights is None else np.bincount(places, weights[: len(places)], size)
 
 
 def _error(problem: Problem, rows: Array, weights: Array) -> InfeasibleError:
@@ -98,5 +118,9 @@ def _error(problem: Problem, rows: Array, weights: Array) -> InfeasibleError:
 
     where = "" if problem.is_linear else " in the kernel's feature space"
     remedy = "Use a finite C." if len(rows) == 2 else "Use a finite C, or a more flexible kernel such as RBF()."
+    if not problem.intercept:
+        message = f"No hyperplane through the origin separates the classes{where}: the rows {listed(rows.tolist())}, "
+        message += "each signed by its class, have a weighted mean of 0. Use a finite C, or intercept=True."
+        return InfeasibleError(message, rows, weights / weights.sum())
     message = f"No hyperplane separates the classes{where}: {mean(1)} coincides with {mean(-1)}. {remedy}"
     return InfeasibleError(message, rows, weights)

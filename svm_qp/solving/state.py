@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from svm_qp.certificate import Space, space_of
+from svm_qp.certificate import Space, pieces_in, space_of
 from svm_qp.kernels.gram import SMALL
 from svm_qp.methods.method import Goal
-from svm_qp.problem import Problem, inputs
-from svm_qp.problem.hinge import pieces_of
+from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.problem.problem import require_problem
 from svm_qp.reductions.pool import Pool
@@ -23,7 +22,7 @@ from svm_qp.support.progress import ProgressBar
 from svm_qp.support.threads import cores
 
 # (problem, solver, seconds, whether the solver must be patient) → what that problem's CVXPY model returned, if anything
-RunModel: TypeAlias = Callable[[Problem, str, float, bool], Readout | None]
+RunModel: TypeAlias = Callable[[BaseProblem, str, float, bool], Readout | None]
 
 
 class Route:
@@ -44,7 +43,7 @@ class Route:
 
 @dataclass
 class State:
-    problem: Problem
+    problem: Any  # of any kind
     pieces: Pieces
     space: Space  # where the steps work. The incumbent may certify in another.
     goal: Goal
@@ -62,17 +61,18 @@ class State:
     @classmethod
     def of(
         cls,
-        problem: Problem,
+        problem: BaseProblem,
         tol: float,
         clock: Clock,
         progress: bool,
         space: Space | None = None,
         run_model: RunModel | None = None,
     ) -> Self:
-        pieces, tol = pieces_of(require_problem(problem)), inputs.read_tol(tol)
+        problem, tol = require_problem(problem), inputs.read_tol(tol)
         # A small problem is slow only while CVXPY is first imported, which no bar could show.
         goal = Goal(tol, clock, ProgressBar(tol, clock, progress and problem.n > SMALL))
         space = space or space_of(problem)
+        pieces = pieces_in(problem, space)
         return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
 
     @property

@@ -10,14 +10,13 @@ from svm_qp.methods import costs
 from svm_qp.methods.interior import INTERIOR, interior_guess, interior_point
 from svm_qp.methods.method import Method, Review, accept
 from svm_qp.methods.newton import newton
-from svm_qp.problem.hinge import problem_of
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.cancel import Cancelled
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solving.incumbent import Incumbent
-from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.solving.model_answer import ModelAnswer, problem_like
 from svm_qp.solving.rounds import PoolOptimum, current_pool, offer_refined, solve_in_rounds
 from svm_qp.solving.separability import require_no_contradiction
 from svm_qp.solving.state import State
@@ -61,7 +60,7 @@ class MakeGuess:
 
 @dataclass(frozen=True)
 class RunToTheEnd:
-    """Let a dual method go on until its point certifies or it stalls, unless a method before it got close."""
+    """Let a method go on until its point certifies or it stalls, unless a method before it got close."""
 
     method: str
 
@@ -72,7 +71,7 @@ class RunToTheEnd:
 
 @dataclass(frozen=True)
 class FinishGuess:
-    """If this dual method made the guess, and no model has finished it, let the method do that."""
+    """If this method made the guess, and no model has finished it, let the method do that."""
 
     method: str
 
@@ -92,7 +91,7 @@ class SolveOwnModel:
         raw = state.run_model(state.problem, self.solver, state.goal.clock.seconds_left, False)
         state.route.add(f"your own model on {self.solver}" if raw is None else f"your own {raw.form} model")
         if raw is not None:
-            state.answer = answer = ModelAnswer.from_whole(current_pool(state), raw)
+            state.answer = answer = ModelAnswer.from_whole(current_pool(state), state.problem, raw)
             for _ in offer_refined(state, answer.pool, answer.point, self.solver, answer):
                 pass  # This pool has every row, so there is nothing to split.
 
@@ -106,22 +105,23 @@ class SolvePoolByModel:
     budget: float = math.inf
 
     def run(self, state: State) -> None:
-        if self.budget == math.inf or _model_cost(current_pool(state).subproblem) <= self.budget:
+        if self.budget == math.inf or _model_cost(current_pool(state)) <= self.budget:
             solve_in_rounds(state, self._solve_pool)
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         assert state.run_model is not None
         require_room_for_model(pool.subproblem)
-        guess, stiff, is_dual = None, is_stiff(pool.subproblem), self.form == "dual"
-        if stiff:
+        subproblem, guess, stiff, is_dual = pool.subproblem, None, is_stiff(pool.subproblem), self.form == "dual"
+        if stiff or (state.point is None and not pool.pieces.target.any()):  # With no target, only a guess tells ρ.
             state.route.add(INTERIOR, "for the units")
-            guess = interior_point(pool.subproblem, state.goal.clock).beta
-        conditioned = Conditioned(pool.subproblem, guess)
-        stated = conditioned.for_the_dual() if is_dual else conditioned.subproblem
-        raw = state.run_model(problem_of(*stated), self.solver, state.goal.clock.seconds_left, stiff and is_dual)
+            point = interior_point(subproblem, state.goal.clock)
+            subproblem, guess = subproblem._replace(pieces=subproblem.pieces.near(point)), point.beta
+        conditioned = Conditioned(subproblem, guess, fixed_unit=state.problem._beta_unit)
+        stated = problem_like(state.problem, conditioned.for_the_dual() if is_dual else conditioned.subproblem)
+        raw = state.run_model(stated, self.solver, state.goal.clock.seconds_left, stiff and is_dual)
         state.route.add(f"{self.form} model", f"that {self.solver} failed on" if raw is None else "")
         if raw is not None:
-            state.answer = answer = ModelAnswer.from_conditioned(pool, conditioned, raw)
+            state.answer = answer = ModelAnswer.from_conditioned(pool, conditioned, stated, raw)
             yield from offer_refined(state, pool, answer.point, self.solver, answer)
 
 
@@ -161,9 +161,9 @@ def require_room_for_model(subproblem: Subproblem) -> None:
     require_memory(CVXPY_BYTES * entries, f"The CVXPY model on {rows.shape[0]:,} rows", remedy)
 
 
-def _model_cost(subproblem: Subproblem) -> float:
-    rows = subproblem.rows
-    return costs.clarabel_cost(rows.size, min(rows.shape), is_sparse(rows))
+def _model_cost(pool: Pool) -> float:
+    rows = pool.subproblem.rows
+    return costs.clarabel_cost(pool.pieces.n, rows.size, min(rows.shape), is_sparse(rows))
 
 
 def _run_to_the_end(state: State, method: str) -> None:
@@ -171,7 +171,7 @@ def _run_to_the_end(state: State, method: str) -> None:
         exact = state.incumbent.offer(point, method)
         return None if state.is_over else exact
 
-    state.route.add(method, "on the dual")
+    state.route.add(method, "on the primal" if method == NEWTON else "on the dual")
     _run_method(state, method, review)
 
 

@@ -86,6 +86,11 @@ def middle(values: Array) -> Any:
     return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
 
 
+def power_of_two(size: float) -> float:
+    """The nearest one. As a unit, it rounds nothing."""
+    return float(2.0 ** np.round(np.log2(size)))
+
+
 def smallest(values: Array, count: int | np.integer) -> Array:
     """The places of the `count` smallest values, in no order."""
     return np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from html import escape
 from textwrap import fill
 from typing import NamedTuple
@@ -50,3 +51,8 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def rounded_down(value: float) -> str:
+    """A limit to six digits, which the reader can type in without passing it."""
+    return f"{float(Context(6, ROUND_DOWN).create_decimal_from_float(value)):g}"

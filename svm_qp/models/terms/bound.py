@@ -1,8 +1,9 @@
 """A lower bound under the user's terms: the minimum of the Lagrangian at α, over the user's constraints.
 
-    min  ½‖w‖² + penalty − w·Σαᵢyᵢxᵢ − b Σαᵢyᵢ + Σ(Cᵢ − αᵢ)ξᵢ + Σαᵢ
+    min  ½‖w‖² + penalty − w·Σβx + Σ (s − Σβ) b over the groups + Σ(C − α)ξ + t·β
 
-It is linear in b and ξ, where rounding in α would tilt it to −∞, so they stay in a wide box around the solution.
+For the hinge, β = αy and t·β = Σα. It is linear in b and ξ, where rounding in α would tilt it to −∞, so they
+stay in a wide box around the solution.
 """
 
 import math
@@ -19,9 +20,8 @@ from svm_qp.models import solvers
 from svm_qp.models.cvxpy_internals import lower_bound
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import multiplier
-from svm_qp.problem import Problem
+from svm_qp.solving.state import State
 from svm_qp.support.arrays import Array
-from svm_qp.support.clock import Clock
 
 BOX = 10  # times the largest score
 FINEST, USUAL, COARSEST = 1e-13, 1e-10, 1e-8  # accuracies asked of Clarabel, in turn
@@ -30,10 +30,10 @@ SAFETY = 4  # times that accuracy is taken off the bound
 
 
 class Near(NamedTuple):
-    """The solution that the bound is for, with b measured from the features' origin."""
+    """The solution that the bound is for, with its offsets measured from the features' origin."""
 
     alpha: Array
-    b: float
+    offsets: Array
     xi: Array
     largest_score: float
     objective: float  # its size, by which the small problem is scaled
@@ -41,26 +41,49 @@ class Near(NamedTuple):
 
 class Bound(NamedTuple):
     value: float
-    beta: Array  # αy, plus the pull of the terms on each score. With a kernel, the minimum is at w = Σβφ.
+    beta: Array  # each row's, plus the pull of the terms on each score. With a kernel, the minimum is at w = Σβφ.
 
 
-def lagrangian_bound(stated: TermsOnFeatures, problem: Problem, near: Near, tol: float, clock: Clock) -> Bound:
-    terms, alpha, scale = stated.terms, near.alpha, near.objective
-    beta, reach = alpha * problem.y, BOX * (1 + near.largest_score)
-    w, b, xi = math.sqrt(scale) * cp.Variable(len(stated.space.origin)), cp.Variable(), cp.Variable(problem.n)
-    values, links = stated.values(w, b, xi), []
+def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound:
+    problem, pieces, (tol, clock, _), terms, scale = (
+        state.problem,
+        state.pieces,
+        state.goal,
+        stated.terms,
+        near.objective,
+    )
+    by_piece, unit = problem._layout.beta(near.alpha), pieces.unit
+    beta, reach = state.space.by_row(by_piece), BOX * (unit + near.largest_score)
+    w = math.sqrt(scale) * cp.Variable(len(stated.space.origin))
+    offsets, slacks = [unit * cp.Variable() for _ in pieces.sums], [unit * cp.Variable(problem.n) for _ in near.xi.T]
+    values, links = stated.values(w, offsets, slacks), []
     if not problem.is_linear:  # The multipliers of these equations are the terms' pull on the scores.
         symbols = [cp.Variable(probe.shape) for probe in values.probes]
         links = [symbol == probe for symbol, probe in zip(symbols, values.probes, strict=True)]
         values = values._replace(probes=symbols)
     constraints, penalty = stated.state(values)
 
-    objective = cp.sum_squares(w) / 2 - stated.space.coefficients(beta) @ w - math.fsum(beta) * b + penalty
-    box = [b >= near.b - reach, b <= near.b + reach]
-    if terms.uses_xi:
-        has_slack = problem.penalties < np.inf
-        objective += np.where(has_slack, np.minimum(problem.penalties - alpha, STEEPEST * scale), 0) @ xi
-        box += [xi >= ((near.xi - reach) * has_slack if problem.is_hard else 0), xi <= (near.xi + reach) * has_slack]
+    objective, box = cp.sum_squares(w) / 2 - stated.space.coefficients(beta) @ w + penalty, []
+    for group, offset in enumerate(offsets):
+        objective -= math.fsum([*by_piece[pieces.members(group)], -pieces.sums[group]]) * offset
+        box += [
+            offset / unit >= (near.offsets[group] - reach) / unit,
+            offset / unit <= (near.offsets[group] + reach) / unit,
+        ]
+    constant = pieces.target @ by_piece - np.sum(pieces.target_error * abs(by_piece))
+    if not terms.uses_xi:
+        constant -= np.sum(pieces.give(by_piece) * by_piece) / 2
+    elif pieces.stiffness is not None:
+        objective += pieces.stiffness @ cp.square(slacks[0]) / 2 - near.alpha[:, 0] @ slacks[0]
+        box += [cp.abs(slacks[0] - near.xi[:, 0]) <= reach]
+    else:
+        for xi, caps, alpha, at in zip(slacks, problem._layout.caps(pieces).T, near.alpha.T, near.xi.T, strict=True):
+            has_slack = caps < np.inf
+            objective += np.where(has_slack, np.minimum(caps - alpha, STEEPEST * scale / unit), 0) @ xi
+            box += [
+                xi / unit >= ((at - reach) * has_slack if problem.is_hard else 0),
+                xi / unit <= (at + reach) * has_slack / unit,
+            ]
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *links, *box])
     best = Bound(-math.inf, beta)
@@ -68,7 +91,7 @@ def lagrangian_bound(stated: TermsOnFeatures, problem: Problem, near: Near, tol:
         settings = {"tol_gap_abs": accuracy, "tol_gap_rel": accuracy, "tol_feas": accuracy}
         with suppress(TimeoutError):
             least = lower_bound(small, settings | solvers.PATIENT, clock.seconds_left)
-            value = float(alpha.sum() + scale * (least - SAFETY * accuracy * (1 + abs(least))))
+            value = float(constant + scale * (least - SAFETY * accuracy * (1 + abs(least))))
             if value > best.value:
                 pulls = (
                     scale * (multiplier(link) @ probe.matrix) for probe, link in zip(terms.probes, links, strict=False)

@@ -61,7 +61,7 @@ def _loosening(terms: Terms, name: str) -> Array | int:
 
 def _is_doubtful(terms: Terms, name: str, measured: Measurement, has_hard_margin: bool, clock: Clock) -> bool:
     constraint = terms.constraints[name]
-    uses_xi = terms.xi.id in {variable.id for variable in constraint.variables()}
+    uses_xi = bool({xi.id for xi in terms.slacks} & {variable.id for variable in constraint.variables()})
     if not is_inequality(constraint):
         return uses_xi and is_equation(constraint)
     if not (uses_xi or has_hard_margin) and constraint.expr.is_affine():

@@ -18,6 +18,13 @@ REMOTE = 100  # An entry with this many sizes of room at the origin would cost a
 TRACE = 1e-9  # A multiplier that is worth less than this share of the objective is the solver's noise.
 
 
+class Moves(NamedTuple):
+    """Ordinary changes."""
+
+    w: Array
+    score: float
+
+
 class Measurement(NamedTuple):
     cost: float  # the penalties, plus more than any violation can have gained
     violation: float  # the worst, in sizes
@@ -25,9 +32,8 @@ class Measurement(NamedTuple):
     sizes: dict[str, Array]
 
 
-def measure(terms: Terms, at: Values, w_move: Array, multipliers: Mapping[str, Array], objective: float) -> Measurement:
-    """`w_move` is an ordinary change in each entry of w."""
-    sizes = _sizes(terms, at, w_move, NUDGE)
+def measure(terms: Terms, at: Values, moves: Moves, multipliers: Mapping[str, Array], objective: float) -> Measurement:
+    sizes = _sizes(terms, at, moves, NUDGE)
     constraints, penalty = terms.restated(at)
     cost, worst, prices = float(penalty.value), 0.0, {}
     for name, constraint in constraints.items():
@@ -61,13 +67,14 @@ def origin_of(terms: Terms) -> Values:
     """The point at which every variable is 0."""
     zeros = {variable: np.zeros(variable.shape) for variable in terms.extra_variables}
     probes = [np.zeros(probe.symbol.shape) for probe in terms.probes]
-    return Values(np.zeros(terms.w.shape), 0.0, np.zeros(terms.xi.shape if terms.uses_xi else ()), probes, zeros)
+    xi = np.zeros((len(terms.slacks), terms.slacks[0].size) if terms.uses_xi else ())
+    return Values(np.zeros(terms.w.shape), np.zeros(len(terms.offsets)), xi, probes, zeros)
 
 
-def remote_entries(terms: Terms, w_move: Array) -> dict[str, Array]:
+def remote_entries(terms: Terms, moves: Moves) -> dict[str, Array]:
     """For each inequality, the entries such as w ≤ 1e9, which are best left out until a solution breaks them."""
     own = {variable.id for variable in terms.extra_variables}  # Left out, these could vanish from the problem.
-    at_origin, sizes = excesses(terms, origin_of(terms)), _sizes(terms, origin_of(terms), w_move, 1.0)
+    at_origin, sizes = excesses(terms, origin_of(terms)), _sizes(terms, origin_of(terms), moves, 1.0)
     return {
         name: at_origin[name] < -REMOTE * sizes[name]
         for name, constraint in terms.constraints.items()
@@ -75,7 +82,7 @@ def remote_entries(terms: Terms, w_move: Array) -> dict[str, Array]:
     }
 
 
-def _sizes(terms: Terms, at: Values, w_move: Array, step: float) -> dict[str, Array]:
+def _sizes(terms: Terms, at: Values, moves: Moves, step: float) -> dict[str, Array]:
     """Slopes along a seeded random direction and against it. A move out of a term's domain does not count."""
     random, here = np.random.default_rng(0), excesses(terms, at)
 
@@ -84,14 +91,17 @@ def _sizes(terms: Terms, at: Values, w_move: Array, step: float) -> dict[str, Ar
         scatter = random.choice([-1, 1], np.shape(value)) * random.uniform(0.5, 1, np.shape(value))
         return step * scatter * np.maximum(np.abs(value), ordinary)
 
-    w, b, xi = nudge(at.w, w_move), nudge(at.b, 1), nudge(at.xi, 1)
-    probes = [nudge(value, abs(probe.matrix).sum(axis=1)) for probe, value in zip(terms.probes, at.probes, strict=True)]
+    w, offsets, xi = nudge(at.w, moves.w), nudge(at.offsets, moves.score), nudge(at.xi, moves.score)
+    probes = [
+        nudge(value, moves.score * abs(probe.matrix).sum(axis=1))
+        for probe, value in zip(terms.probes, at.probes, strict=True)
+    ]
     extras = {variable: nudge(value, abs(value).max() or 1) for variable, value in at.extras.items()}
     sizes = {name: np.zeros(values.shape) for name, values in here.items()}
     for sign in (1, -1):
         moved = Values(
             at.w + sign * w,
-            at.b + sign * b,
+            at.offsets + sign * offsets,
             at.xi + sign * xi,
             [value + sign * move for value, move in zip(at.probes, probes, strict=True)],
             {variable: at.extras[variable] + sign * move for variable, move in extras.items()},

@@ -9,11 +9,10 @@ import cvxpy as cp
 from svm_qp.models import solvers
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values, multiplier
-from svm_qp.problem.hinge import problem_of
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
-from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.solving.model_answer import ModelAnswer, problem_like
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
 
@@ -24,13 +23,13 @@ class Outcome(NamedTuple):
     extras: dict[Any, Any]  # the values of the user's own variables
 
     def values(self, stated: TermsOnFeatures) -> Values:
-        raw = self.answer.readout
-        return stated.values(raw.w, raw.b, raw.xi if stated.terms.uses_xi else None, self.extras)
+        return stated.values(self.answer.w, self.answer.raw.offsets, self.answer.raw.xi.T, self.extras)
 
     def on_all_pieces(self) -> Point:
-        pool, raw = self.answer
-        beta = pool.expand(pool.pieces.snapped(self.answer.point))
-        return Point(beta, pool.original.target - (pool.space.rows @ raw.w + raw.b), raw.w)
+        pool, _, raw, w, _ = self.answer
+        pieces, beta = pool.original, pool.expand(pool.pieces.snapped(self.answer.point))
+        scores = pool.space.by_piece(pool.space.rows @ w) + pieces.by_piece(raw.offsets)
+        return Point(beta, pieces.target - scores - pieces.give(beta), w, raw.offsets)
 
 
 def run_own_model(model: Any, stated: TermsOnFeatures, pool: Pool, solver: str, clock: Clock) -> Outcome | None:
@@ -39,11 +38,11 @@ def run_own_model(model: Any, stated: TermsOnFeatures, pool: Pool, solver: str, 
         return None
     multipliers = {name: multiplier(model.constraints[name]) for name in stated.terms.constraints}
     extras = {variable: variable.value for variable in stated.terms.extra_variables}
-    return Outcome(ModelAnswer.from_whole(pool, model._read(solver)), multipliers, extras)
+    return Outcome(ModelAnswer.from_whole(pool, model.problem, model._read(solver)), multipliers, extras)
 
 
 def run_pooled_model(
-    form: Any,
+    users: Any,
     stated: TermsOnFeatures,
     pool: Pool,
     conditioned: Conditioned,
@@ -52,13 +51,16 @@ def run_pooled_model(
     room: Mapping[str, Array],
     is_retry: bool = False,
 ) -> Outcome | None:
-    """Solve the model of a pool in good units, with the constraints in `room` loosened."""
-    model, unit = form(problem_of(*conditioned.subproblem)), conditioned.unit
-    constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, model.b, model.xi), room)
+    """Solve the user's model on a pool in good units, with the constraints in `room` loosened."""
+    model, unit = type(users)(problem_like(users.problem, conditioned.subproblem)), conditioned.objective_unit
+    offsets, xi = ([conditioned.residual_unit * v for v in variables] for variables in (model._offsets, model._slacks))
+    constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, offsets, xi), room)
     model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
     settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True, is_retry=is_retry)
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, settings):
         return None
     multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}
     extras = {variable: variable.value for variable in stated.terms.extra_variables}
-    return Outcome(ModelAnswer.from_conditioned(pool, conditioned, model._read(solver)), multipliers, extras)
+    return Outcome(
+        ModelAnswer.from_conditioned(pool, conditioned, model.problem, model._read(solver)), multipliers, extras
+    )

@@ -11,11 +11,11 @@ from svm_qp.kernels.gram import arithmetic_for
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.features import kernel_factor
 from svm_qp.models.terms.terms import Terms
-from svm_qp.problem import Problem
+from svm_qp.problem import BaseProblem
 from svm_qp.problem.convexity import made_convex
 
 
-def setting_for(problem: Problem, terms: Terms, factor: Factor | None) -> tuple[Problem, Space, Factor | None]:
+def setting_for(problem: BaseProblem, terms: Terms, factor: Factor | None) -> tuple[BaseProblem, Space, Factor | None]:
     """The problem to solve, the space to certify it in, and the factor to work on if that space has no features."""
     if factor is None:
         return problem, space_of(problem), None
@@ -33,7 +33,7 @@ def setting_for(problem: Problem, terms: Terms, factor: Factor | None) -> tuple[
 
     space = space_of(problem)
     # The monomials leave the kernel's constant to b, which a term on b would notice.
-    if isinstance(space, MonomialSpace) and terms.uses_b and problem.kernel.power_series()[0]:
+    if isinstance(space, MonomialSpace) and space.is_centred and terms.uses_b and problem.kernel.power_series()[0]:
         space = kernel_space_of(problem, arithmetic_for(problem.n))
     if isinstance(space, LinearSpace):
         return problem, space, None
@@ -42,18 +42,17 @@ def setting_for(problem: Problem, terms: Terms, factor: Factor | None) -> tuple[
     return problem, space, factor
 
 
-def _convex_under(terms: Terms, problem: Problem) -> Problem:
+def _convex_under(terms: Terms, problem: BaseProblem) -> BaseProblem:
     """A term on b unbalances β, and terms can give a β to rows that have no weight. A given kernel's diagonal may
     then need more than it has."""
     if not (problem.kernel.needs_testing and (terms.uses_b or not problem.weights.all())):
         return problem
     counted = np.ones(problem.n) if terms.probes or terms.uses_xi else problem.weights
-    X, shift = made_convex(problem.kernel, problem.X, counted, is_balanced=not terms.uses_b)
+    X, shift = made_convex(problem.kernel, problem.X, counted, problem._is_balanced and not terms.uses_b)
     if shift is None:
         return problem
     if problem.diagonal_shift is not None:  # A precomputed matrix held that already, and a function's did not.
         shift = (
             np.maximum(shift, problem.diagonal_shift) if problem.kernel.reads_rows else shift + problem.diagonal_shift
         )
-    named = {"classes": problem.classes, "index": problem.index, "columns": problem.columns}
-    return Problem.trusted(X, problem.y, problem.weights, problem.kernel, problem.C, diagonal_shift=shift, **named)
+    return problem._changed(X=X, diagonal_shift=shift)

@@ -4,7 +4,7 @@ With a kernel, the steps work on features: its monomials, or its factor. The cer
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -28,12 +28,11 @@ from svm_qp.models.terms.model_run import Outcome, run_own_model, run_pooled_mod
 from svm_qp.models.terms.setting import setting_for
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms
-from svm_qp.problem import Problem
 from svm_qp.reductions.condition import HEADROOM, Conditioned, is_stiff
 from svm_qp.reductions.pool import FREE_RESIDUAL, KEPT, Pool
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solution import Solution
-from svm_qp.solving.model_answer import CAP_REACHED
+from svm_qp.solving.model_answer import CAP_REACHED, problem_like
 from svm_qp.solving.rounds import PoolOptimum, current_pool, solve_in_rounds
 from svm_qp.solving.run import run
 from svm_qp.solving.state import State
@@ -53,28 +52,30 @@ def solve_under_terms(
 ) -> tuple[Solution, dict[Any, Any], dict[str, Array]]:
     """The certified solution, the values of the user's own variables, and the multipliers of their constraints."""
     solver = solver.replace("auto", "CLARABEL")
-    terms = Terms(model._w, model.b, model.xi, model._scores, model._added, model._penalties)
+    terms = Terms(model)
     problem, true_space, factor = setting_for(model.problem, terms, model._factor)
     state = State.of(problem, tol, clock, progress, true_space)
-    state.space = true_space if factor is None else LinearSpace(factor.features, PLAIN)
+    state.space = (
+        true_space if factor is None else LinearSpace(factor.features, PLAIN, true_space.is_centred, true_space.per_row)
+    )
     assert isinstance(state.space, LinearSpace)
     with state.working():
-        judge = Judge(TermsOnFeatures(terms, state.space), factor)
+        judge = Judge(TermsOnFeatures(terms, state.space, state.pieces), factor)
 
     n, d = state.space.rows.shape
     steps: list[Step] = [RequireNoContradiction()] if len(state.pieces.unbounded) else []
     if terms.uses_xi:  # Each row's ξ is in play, so none can be pooled.
-        state.pool = Pool(state.pieces, state.space, np.full(n, KEPT), merge=False)
+        state.pool = Pool(state.pieces, state.space, np.full(state.pieces.n, KEPT), merge=False)
     elif n > SMALL and d <= min(n / 2, MOST_NEWTON_COLUMNS):
         steps.append(GuessUnderTerms(judge.stated))
     if factor is model._factor and is_well_scaled(problem, true_space):
         steps.append(SolveOwnModelUnderTerms(judge, model, solver))
     stiff = is_stiff(Subproblem(state.pieces, state.space.rows))
     steps += [
-        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff),
+        SolvePoolUnderTerms(judge, model, solver, guesses_units=stiff),
         RequireFeasible(judge.stated, type(model)),
-        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=stiff, is_retry=True),
-        SolvePoolUnderTerms(judge, type(model), solver, guesses_units=not stiff),
+        SolvePoolUnderTerms(judge, model, solver, guesses_units=stiff, is_retry=True),
+        SolvePoolUnderTerms(judge, model, solver, guesses_units=not stiff),
     ]
     state.fallback = partial(judge.unproved_origin, state)
     advice = (
@@ -91,8 +92,9 @@ class GuessUnderTerms:
     stated: TermsOnFeatures
 
     def run(self, state: State) -> None:
-        v = cp.Variable(len(self.stated.space.origin) + 1)
-        constraints, penalty = self.stated.state(self.stated.values(v[:-1], v[-1], None))
+        d, groups = len(self.stated.space.origin), len(state.pieces.sums)
+        v = cp.Variable(d + groups)
+        constraints, penalty = self.stated.state(self.stated.values(v[:d], [v[d + g] for g in range(groups)], None))
         problem = PlusQuadratic(cp.Problem(cp.Minimize(penalty + 0 * cp.sum(v)), list(constraints.values())), v)
 
         def step(hessian: Array, gradient: Array, at: Array) -> tuple[Array, float]:
@@ -113,15 +115,15 @@ class SolveOwnModelUnderTerms:
         outcome = run_own_model(self.model, self.judge.stated, pool, self.solver, state.goal.clock)
         state.route.add("your own primal model", f"that {self.solver} failed on" if outcome is None else "")
         if outcome is not None:
-            conditioned = Conditioned(pool.subproblem, keeps_w=True)
-            again = (type(self.model), self.judge.stated, pool, conditioned, self.solver, state.goal.clock)
+            conditioned = Conditioned(pool.subproblem, keeps_w=True, fixed_unit=state.problem._beta_unit)
+            again = (self.model, self.judge.stated, pool, conditioned, self.solver, state.goal.clock)
             self.judge.offer(state, outcome, lambda room: run_pooled_model(*again, room))
 
 
 @dataclass(frozen=True)
 class SolvePoolUnderTerms:
     judge: Judge
-    form: Any  # the class of the model
+    model: Any
     solver: str
     guesses_units: bool  # If C is the wrong unit for α, the problem without the terms suggests a better one.
     is_retry: bool = False  # with other settings of the solver
@@ -130,25 +132,26 @@ class SolvePoolUnderTerms:
         solve_in_rounds(state, self._solve_pool)
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
-        stated, guess, clock = self.judge.stated, None, state.goal.clock
+        stated, subproblem, guess, clock = self.judge.stated, pool.subproblem, None, state.goal.clock
         require_room_for_model(pool.subproblem)
         if self.guesses_units:
             state.route.add(INTERIOR, "for the units")
             pieces, rows, _ = pool.subproblem
             used = np.flatnonzero(pieces.span)
-            guess = interior_point(Subproblem(pieces.take(used), rows[used]), clock).beta
+            point = interior_point(Subproblem(pieces.take(used), rows[used]), clock)
+            subproblem, guess = Subproblem(replace(pieces, unit=pieces.take(used).unit_at(point)), rows), point.beta
 
         for _ in range(MOST_RESCALINGS):
-            conditioned = Conditioned(pool.subproblem, guess, keeps_w=True)
+            conditioned = Conditioned(subproblem, guess, keeps_w=True, fixed_unit=state.problem._beta_unit)
             solve = partial(
-                run_pooled_model, self.form, stated, pool, conditioned, self.solver, clock, is_retry=self.is_retry
+                run_pooled_model, self.model, stated, pool, conditioned, self.solver, clock, is_retry=self.is_retry
             )
             outcome = solve({})
             while not clock.expired and stated.take_in(outcome and excesses(stated.terms, outcome.values(stated))):
                 outcome = solve({})  # with at least one more of the remote entries
             if outcome is None or guess is None or clock.expired or not _has_wrong_units(outcome, conditioned):
                 break
-            guess = HEADROOM * outcome.answer.readout.alpha
+            guess = HEADROOM * outcome.answer.raw.alpha
 
         state.route.add("primal model", f"that {self.solver} failed on" if outcome is None else "")
         if outcome is not None:
@@ -159,8 +162,8 @@ class SolvePoolUnderTerms:
 
 def _has_wrong_units(outcome: Outcome, conditioned: Conditioned) -> bool:
     """The terms can make α far larger than the guess from which the units and the cap on C were chosen."""
-    raw = outcome.answer.readout
-    return raw.status == CAP_REACHED or raw.alpha.max() > WRONG_UNIT * conditioned.unit
+    answer = outcome.answer
+    return answer.readout.status == CAP_REACHED or answer.raw.alpha.max() > WRONG_UNIT * conditioned.unit
 
 
 @dataclass(frozen=True)
@@ -173,11 +176,10 @@ class RequireFeasible:
     def run(self, state: State) -> None:
         problem, terms = state.problem, self.stated.terms
         for stated in self._trusted_statements(state):
-            rows = current_pool(state).kept
-            model = self.form(
-                Problem.trusted(stated.space.rows[rows], problem.y[rows], problem.weights[rows], C=problem.C)
-            )
-            constraints = terms.restated(stated.values(model._w, model.b, model.xi))[0]
+            kept = current_pool(state).kept
+            rows = stated.space.rows[kept // state.space.per_row]
+            model = self.form(problem_like(problem, Subproblem(state.pieces.take(kept), rows)))
+            constraints = terms.restated(stated.values(model._w, model._offsets, model._slacks))[0]
             needs_the_model = terms.uses_xi or len(state.pieces.unbounded)
             names = conflicting(constraints | (dict(model.constraints) if needs_the_model else {}), state.goal.clock)
             if own := [name for name in names if name in constraints]:
@@ -193,10 +195,9 @@ class RequireFeasible:
             yield self.stated
             return
         # One feature for each distinct row reaches any scores at all.
-        place = state.incumbent.space.identities(np.arange(problem.n))
-        yield TermsOnFeatures(terms, LinearSpace(sparse.eye_array(place.max() + 1, format="csr")[place], PLAIN, False))
+        place = state.incumbent.space.identities(np.arange(0, state.pieces.n, state.space.per_row))
+        features = sparse.eye_array(place.max() + 1, format="csr")[place]
+        yield TermsOnFeatures(terms, LinearSpace(features, PLAIN, False), state.pieces)
         if can_write_out(problem.kernel, problem.X) and not LinearSpace(problem.X, PLAIN).origin.any():
-            constant = np.full((problem.n, 1), float(problem.kernel.power_series()[0] > 0))
-            yield TermsOnFeatures(
-                terms, LinearSpace(np.hstack([monomials(problem.kernel, problem.X), constant]), PLAIN, False)
-            )
+            features = monomials(problem.kernel, problem.X, has_constant=True)
+            yield TermsOnFeatures(terms, LinearSpace(features, PLAIN, False), state.pieces)

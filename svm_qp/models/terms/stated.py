@@ -1,6 +1,7 @@
 """The user's terms, stated on the variables of one of the CVXPY problems that a solve needs.
 
-Those problems have features measured from an origin, as everywhere in a solve. So the user's b is b − origin·w.
+Those problems have features measured from an origin, as everywhere in a solve. So the user's b is b − origin·w, plus
+the level of any targets.
 """
 
 from collections.abc import Mapping
@@ -9,27 +10,32 @@ from typing import Any
 import numpy as np
 
 from svm_qp.certificate import LinearSpace
-from svm_qp.models.terms.measure import remote_entries
+from svm_qp.models.terms.measure import Moves, remote_entries
 from svm_qp.models.terms.terms import Terms, Values, is_equation, multiplier
+from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import Array
 
 
 class TermsOnFeatures:
-    def __init__(self, terms: Terms, space: LinearSpace):
+    def __init__(self, terms: Terms, space: LinearSpace, pieces: Pieces):
         self.terms, self.space, self.probes_at = terms, space, terms.on_features(space.rows)
-        self.left_out = remote_entries(terms, self.w_move(np.inf))
+        self.level, self.unit = pieces.level, pieces.unit
+        self.left_out = remote_entries(terms, self.moves(np.inf))
 
-    def w_move(self, objective: float) -> Array:
-        """For each entry of w, a change that moves a score by 1, or the objective by its own size."""
+    def moves(self, objective: float) -> Moves:
+        """An entry of w moves a score by a unit, or the objective by its own size."""
         if not self.terms.uses_w:
-            return np.zeros(self.terms.w.shape)
+            return Moves(np.zeros(self.terms.w.shape), self.unit)
         size = self.space.column_size
-        return np.minimum(1 / np.where(size > 0, size, size.max() or 1), np.sqrt(2 * objective))
+        return Moves(
+            np.minimum(self.unit / np.where(size > 0, size, size.max() or 1), np.sqrt(2 * objective)), self.unit
+        )
 
-    def values(self, w: Any, b: Any, xi: Any, extras: Mapping[Any, Any] = {}) -> Values:
-        origin = self.space.origin
-        users_b = b - origin @ w if origin.any() and self.terms.uses_b else b
-        return Values(w if self.terms.uses_w else None, users_b, xi, self.probes_at(w, b), extras)
+    def values(self, w: Any, offsets: Any, xi: Any, extras: Mapping[Any, Any] = {}) -> Values:
+        origin, b = self.space.origin, self.terms.named_offsets(offsets)["b"]
+        shift = self.level - origin @ w if origin.any() and self.terms.uses_b else self.level
+        users = [offset + shift for offset in offsets]
+        return Values(w if self.terms.uses_w else None, users, xi, self.probes_at(w, b + self.level), extras)
 
     def state(self, values: Values, room: Mapping[str, Array] = {}) -> tuple[dict[str, Any], Any]:
         """The constraints without their remote entries, and the penalty. Those in `room` are moved by that much."""

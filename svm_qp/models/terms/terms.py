@@ -1,8 +1,8 @@
 """The user's terms in a standard form, which can be restated on other variables or evaluated at a point.
 
-A term is a function of w, b, ξ, the user's own variables, and some probes. A probe is a linear function of the
-scores, such as their mean over a group. Every inequality is held as g ≤ 0 and every equation as g = 0, so that
-nothing depends on how the user spelled it.
+A term is a function of w, the offsets (b, ρ, ε), ξ, the user's own variables, and some probes. A probe is a linear
+function of the scores, such as their mean over a group. Every inequality is held as g ≤ 0 and every equation as
+g = 0, so that nothing depends on how the user spelled it.
 """
 
 from collections.abc import Callable, Mapping
@@ -29,20 +29,20 @@ class Values(NamedTuple):
     """What to put in the terms' variables: arrays, or CVXPY expressions."""
 
     w: Any
-    b: Any
-    xi: Any
+    offsets: Any  # one for each group
+    xi: Any  # a vector for each of a row's constraints
     probes: list[Any]
     extras: Mapping[Any, Any] = {}  # the user's own variables stay in the terms, and are given these values
 
 
 class Terms:
-    def __init__(
-        self, w: Any, b: Any, xi: Any, scores: Any, constraints: Mapping[str, Any], penalties: Mapping[str, Any]
-    ):
+    def __init__(self, model: Any):
+        problem, scores, constraints, penalties = model.problem, model._scores, model._added, model._penalties
         for name, term in {**constraints, **penalties}.items():
             if any(parameter.value is None for parameter in term.parameters()):
                 raise InvalidProblemError(f"{name!r} has a parameter with no value. Set its .value first.")
-        self.w, self.b, self.xi, self._scores = w, b, xi, scores
+        self.w, self.slacks, self._scores, self.named_offsets = model._w, model._slacks, scores, problem._named_offsets
+        self.offsets = {name: getattr(model, name) for name in problem._offset_names}
         self.texts = {name: str(term) for name, term in {**constraints, **penalties}.items()}
         self.probes: list[Probe] = []
         self._all_scores = Probe(cp.Variable(scores.shape), sparse.eye_array(scores.size, format="csr"))
@@ -50,16 +50,18 @@ class Terms:
         self.penalty = sum((cp.sum(self._probed(term)) for term in penalties.values()), cp.Constant(0))
 
         used = {v.id: v for term in (self.penalty, *self.constraints.values()) for v in term.variables()}
-        self.uses_w, self.uses_b, self.uses_xi = (used.pop(variable.id, None) is not None for variable in (w, b, xi))
-        symbols = {probe.symbol.id for probe in self.probes}
+        self.uses_w, self.uses_b = self.w.id in used, "b" in self.offsets and self.offsets["b"].id in used
+        self.uses_offsets, self.uses_xi = (any(v.id in used for v in vs) for vs in (self.offsets.values(), self.slacks))
+        symbols = {probe.symbol.id for probe in self.probes} | {variable.id for variable in model._variables()}
         self.extra_variables = [variable for variable in used.values() if variable.id not in symbols]
 
     def restated(self, values: Values) -> tuple[dict[str, Any], Any]:
         """The constraints and the summed penalty at these values."""
         for variable, value in values.extras.items():
             set_unchecked(variable, value)
-        variables = [self.w, self.b, self.xi, *(probe.symbol for probe in self.probes)]
-        replacements = [values.w, values.b, values.xi, *values.probes]
+        named, xi = self.named_offsets(values.offsets), values.xi if self.uses_xi else [None] * len(self.slacks)
+        variables = [self.w, *self.offsets.values(), *self.slacks, *(probe.symbol for probe in self.probes)]
+        replacements = [values.w, *(named[name] for name in self.offsets), *xi, *values.probes]
         swaps = {
             id(variable): new if isinstance(new, cp.Expression) else cp.Constant(new)
             for variable, new in zip(variables, replacements, strict=True)

@@ -1,0 +1,215 @@
+"""What all problems share: checked rows, and the way between the textbook's letters and the general form."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels import Kernel, Linear
+from svm_qp.problem import inputs
+from svm_qp.problem.answer import Answer, Layout
+from svm_qp.problem.convexity import made_convex
+from svm_qp.problem.pieces import Pieces
+from svm_qp.support.arrays import Array, Matrix, freeze, is_sparse
+from svm_qp.support.report import Report, Table
+
+LINEAR = Linear()
+
+
+class Formulas(NamedTuple):
+    """A problem's own letters, as reports print them."""
+
+    beta: str
+    equations: str  # of the dual
+    surplus: str  # in the constraint whose multiplier is α
+    cap: str = "cap"  # on α
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class BaseProblem(Report):
+    """Checked, copied and read-only. A kind of problem adds its parameters, its pieces, and the way back from them."""
+
+    X: Matrix
+    kernel: Kernel  # with gamma as a number
+    weights: Array  # sample weight, times class weight if there is one
+    penalties: Array  # what a unit of each row's loss costs
+    index: Any  # of a pandas frame, or None
+    columns: tuple[Any, ...] | None
+    diagonal_shift: Array | None  # added to a given Gram matrix, to undo what rounding did to its eigenvalues
+
+    _suffixes: ClassVar[tuple[str, ...]] = ("",)  # of alpha, mu and xi, for each of a row's constraints
+    _formulas: ClassVar[Formulas]
+
+    @classmethod
+    def trusted(cls, **given: Any) -> Self:
+        """A problem from values that are already checked, such as a step of the solving pipeline makes."""
+        problem = cls.__new__(cls)
+        problem._set(**{"kernel": LINEAR, "index": None, "columns": None, "diagonal_shift": None} | given)
+        return problem
+
+    def _changed(self, **changes: Any) -> Self:
+        return self.trusted(**vars(self) | changes)
+
+    def _set(self, **given: Any) -> None:
+        vars(self).update(given)
+        self.__setstate__({"penalties": self._penalties()})
+
+    def _take(self, X: Any, rows: Matrix, kernel: Kernel, own_weights: Array, y: Any = None, /, **given: Any) -> None:
+        """The last step of a constructor. `rows` is X as `read_training_rows` gave it."""
+        if not isinstance(kernel, Kernel):
+            raise InvalidProblemError(
+                f"kernel is {kernel!r}. Give a kernel object, such as Linear(), RBF(gamma=0.5) or Custom(function)."
+            )
+        self._set(kernel=kernel.fitted(rows, own_weights), **given)
+        rows, shift = made_convex(self.kernel, rows, self.weights, self._is_balanced)
+        named = {"index": inputs.row_index(X, y), "columns": inputs.column_names(X)}
+        self.__setstate__({"X": rows, "diagonal_shift": shift} | named)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        freeze(*vars(self).values())
+
+    @property
+    def n(self) -> int:
+        return len(self.weights)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.kernel, Linear)
+
+    @property
+    def is_hard(self) -> bool:
+        return False
+
+    def difference(self, other: "BaseProblem") -> str | None:
+        """The first thing in which another problem differs from this one, or None."""
+        if other is self:
+            return None
+        if type(other) is not type(self):
+            return "the kind of problem"
+        if self.X.shape != other.X.shape:
+            return "the shape of X"
+        if self.kernel != other.kernel:
+            return "the kernel"
+        for name in ("y", "loss", "intercept", "nu", "epsilon", "quantile"):
+            if name in vars(self) and not np.array_equal(getattr(self, name), getattr(other, name)):
+                return name
+        if not np.array_equal(self.penalties, other.penalties):
+            return "C or the weights" if "C" in vars(self) else "the weights"
+        return "X" if self.X is not other.X and (self.X != other.X).sum() else None
+
+    # What each kind says of itself
+
+    @abstractmethod
+    def _penalties(self) -> Array: ...
+
+    @abstractmethod
+    def _pieces(self) -> Pieces:
+        """The general form. A row's pieces are adjacent."""
+
+    @abstractmethod
+    def _with_pieces(self, pieces: Pieces, rows: Matrix, kernel: Kernel) -> Self:
+        """The problem of this kind that has these pieces, so that a reduced problem is still the textbook's."""
+
+    @property
+    @abstractmethod
+    def _signs(self) -> Array:
+        """For each constraint, +1 if it holds f up and −1 if it holds f down."""
+
+    @abstractmethod
+    def _shortfall(self, found: Any) -> Array:
+        """From the `margins` of a solution or a readout."""
+
+    @abstractmethod
+    def _margins(self, shortfall: Array, named: dict[str, Any]) -> Array:
+        """The inverse of `_shortfall`, given the offsets by name."""
+
+    @abstractmethod
+    def _parameters(self) -> dict[str, str]:
+        """As they are printed."""
+
+    @property
+    def _pieces_per_row(self) -> int:
+        return 1
+
+    @property
+    def _offset_names(self) -> tuple[str, ...]:
+        """The primal's variables besides w and the slacks."""
+        return ("b",)
+
+    @property
+    def _is_squared(self) -> bool:
+        return False
+
+    @property
+    def _is_balanced(self) -> bool:
+        """Whether Σβ = 0, so that the origin of feature space does not matter."""
+        return True
+
+    def _beta_unit(self, pieces: Pieces) -> float | None:
+        """If this kind fixes the scale of β: what the boxes of these pieces must be divided by to have it."""
+        return None
+
+    def _offsets_in(self, found: Any) -> list[Any]:
+        """The general form's offsets, from the b, rho or epsilon of a solution, a readout or a model."""
+        return [found.b]
+
+    def _named_offsets(self, offsets: Any) -> dict[str, Any]:
+        """The inverse of `_offsets_in`. Both are linear, and take numbers or CVXPY expressions."""
+        return {"b": offsets[0]}
+
+    # What follows from that
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self._signs, self._pieces_per_row)
+
+    def _answer_in(self, found: Any) -> Answer:
+        """From a solution or a readout."""
+
+        def stacked(name: str) -> Any:
+            columns = [getattr(found, name + suffix) for suffix in self._suffixes]
+            return None if columns[0] is None else np.column_stack(columns)
+
+        offsets = np.array(self._offsets_in(found), dtype=float)
+        return Answer(stacked("alpha"), stacked("mu"), stacked("xi"), self._shortfall(found), offsets)
+
+    def _fields_of(self, answer: Answer) -> dict[str, Any]:
+        """The inverse of `_answer_in`."""
+        named: dict[str, Any] = {name: float(value) for name, value in self._named_offsets(answer.offsets).items()}
+        named["margins"] = self._margins(answer.shortfall, named)
+        for name in ("alpha", "mu", "xi"):
+            for place, suffix in enumerate(self._suffixes):
+                values = getattr(answer, name)
+                named[name + suffix] = None if values is None else np.ascontiguousarray(values[:, place])
+        return named
+
+    # Printing
+
+    def _summary(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self._parameters().items())
+
+    def _about_y(self) -> list[tuple[str, str]]:
+        return []
+
+    def _table(self) -> Table:
+        rows = [
+            ("rows", f"{self.n:,}"),
+            ("columns", f"{self.X.shape[1]:,}" + (", sparse" if is_sparse(self.X) else "")),
+            *self._about_y(),
+            ("kernel", repr(self.kernel)),
+            *self._parameters().items(),
+        ]
+        if (self.weights != 1).any():
+            rows.append(("weights", f"{self.weights.min():g} to {self.weights.max():g}"))
+        return Table(type(self).__name__, rows, notes=self._notes())
+
+    def _notes(self) -> list[str]:
+        if self.diagonal_shift is None:
+            return []
+        return [
+            f"Up to {self.diagonal_shift.max():.1e} is added to the diagonal of the Gram matrix, so that rounding "
+            "leaves it no negative eigenvalue. That is the problem which is solved and certified."
+        ]
