@@ -34,7 +34,10 @@ def exact_bounds(problem, alpha, b, w=None, beta=None, monomial_w=None, number=F
                 (beta @ scores[used], signed[used] @ K[used] @ signed[used]) if len(used) else 2 * [number(0)]
             )
         rho, epsilon = (number(float(more.get(name) or 0)) for name in ("rho", "epsilon"))
-        return _primal(problem, norm, scores + number(float(b)), rho, epsilon, number), gain - dual_norm / 2
+        f = scores + number(float(b))
+        if moved := more.get("moved_y"):  # The certificate says that it takes f to meet any y that is this near.
+            f = np.where(abs(f - lift(problem.y)) <= number(moved), lift(problem.y), f)
+        return _primal(problem, norm, f, rho, epsilon, number), gain - dual_norm / 2
 
 
 def _primal(problem, norm, f, rho, epsilon, number):
@@ -68,7 +71,7 @@ def _dual_point(problem, alpha, alpha_star, number):
         C, tau = lift(problem.penalties), number(getattr(problem, "quantile", 0))
         caps = (tau * C, (1 - tau) * C) if tau else (C, C)
         up, down = (np.minimum(lift(values), cap) for values, cap in zip((alpha, alpha_star), caps, strict=True))
-        total = number(problem.nu) * sum(C) / 2 if hasattr(problem, "nu") else min(sum(up), sum(down))
+        total = min(sum(up), sum(down), number(getattr(problem, "nu", 2)) * sum(C) / 2)
         up, down = _at_sum(up, caps[0], total), _at_sum(down, caps[1], total)
         return up - down, y @ (up - down) - number(getattr(problem, "epsilon", 0)) * sum(up + down)
 
@@ -96,7 +99,7 @@ def _at_sum(alpha, caps, total):
 
 def _exact_bounds_of(s, alpha):
     more = {name: getattr(s, name) for name in ("alpha_star", "rho", "epsilon") if hasattr(s, name)}
-    return exact_bounds(s.problem, alpha, s.b, s.w, s.beta, s.monomial_w, Decimal, **more)
+    return exact_bounds(s.problem, alpha, s.b, s.w, s.beta, s.monomial_w, Decimal, **more, **s.certificate.residuals)
 
 
 def exact_objective(solution):

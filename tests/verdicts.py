@@ -48,6 +48,7 @@ def _of_both_forms(problem):
             found.append("rechecked in 90 digits" if is_truly_certified(solution) else "FALSE BOUND")
         else:
             found.append("rechecked on a sample of rows" if rounding_bounds_hold(solution) else "FALSE ROUNDING")
+    found += ["certified with y moved" for s in solutions if "moved_y" in s.certificate.residuals]
     if max(s.certificate.dual for s in solutions) > min(s.certificate.primal for s in solutions):
         found.append("BOUNDS EXCLUDE EACH OTHER")
     if found.count("certified") == 2:
@@ -67,7 +68,10 @@ def _of_term(problem, name):
     found = ["certified", "certified under a term"] if certificate.holds else ["not certified"]
     feasible = [free] if name == "idle" else [witness] * witness.certificate.holds
     above = [exact_objective(point) if _is_affordable(point) else Decimal(point.objective) for point in feasible]
-    if certificate.primal < free.certificate.dual or any(Decimal(certificate.dual) > value for value in above):
+    is_shifted = solution.problem.difference(problem)  # A term on b may ask more of a given matrix's diagonal.
+    if (certificate.primal < free.certificate.dual and not is_shifted) or any(
+        Decimal(certificate.dual) > value for value in above
+    ):
         found.append("FALSE BOUND")
     if certificate.holds and _is_affordable(solution):
         found.append(

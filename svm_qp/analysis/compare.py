@@ -111,8 +111,9 @@ class _Pair:
         primal, dual, p, d, pieces, G = self.primal, self.dual, self.p, self.d, self.pieces, room.G
         problem, words, alpha = self.problem, self.problem._formulas, dual._answer.alpha
         shortfall = self.layout.signed(pieces.target - p.scores)
+        shortfall[abs(shortfall) <= p.certificate.residuals.get("moved_y", 0)] = 0
         xi, surplus = np.maximum(shortfall, 0), np.maximum(-shortfall, 0)
-        imbalance = float(abs(pieces.by_group(self.beta) - pieces.sums).max(initial=0))
+        imbalance = float(abs(pieces.by_group(self.beta) - pieces.sums_at(self.beta)).max(initial=0))
         balance = Check("balance", words.equations, imbalance, G / pieces.unit + pieces.n * EPS * alpha.sum())
         margin = Check("margin_slackness", f"alpha ({words.surplus}) = 0", (alpha * surplus).sum(), G)
         if pieces.stiffness is not None:

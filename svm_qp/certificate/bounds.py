@@ -14,6 +14,7 @@ from svm_qp.support.arrays import Array
 
 NEARLY_FREE = 1e-6  # A residual this small could change its sign in a more precise evaluation.
 ROUNDINGS = 16  # A residual within this many of its own error bounds may be 0.
+MOST_MOVED = 1e-7  # units: the most that rounding may excuse of a residual
 
 
 class Assessment(NamedTuple):
@@ -43,12 +44,17 @@ def assess(
         if coefficients is None:
             coefficients = space.coefficients(space.by_row(beta))
         f = space.evaluate(coefficients)
-        result = _Bounds(pieces, space, beta, f, tol).at(offsets)
+        bounds = first = _Bounds(pieces, space, beta, f, tol)
+        result = bounds.at(offsets)
         if is_extended or result.certificate.limited_by_rounding:
             doubt = NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
             could_cost = pieces.side * (pieces.target - result.scores) > -doubt
             f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))
-            result = _Bounds(pieces, space, beta, f, tol).at(offsets)
+            bounds = _Bounds(pieces, space, beta, f, tol)
+            result = bounds.at(offsets)
+        if not result.certificate.holds and (pieces.sums_are_limits or (pieces.side[pieces.span > 0] == 0).any()):
+            nearby = bounds.through_the_rows(result.offsets, first.error)
+            return nearby if nearby.certificate.holds else result
     return result
 
 
@@ -84,6 +90,15 @@ class _Bounds:
             return lenient if lenient.certificate.holds else best
         return best
 
+    def through_the_rows(self, offsets: Array, rounding: Array) -> Assessment:
+        """The bounds for a tube of no width, with each y moved to f where that is within f's own rounding.
+
+        No f in float64 meets such a y exactly, and a large C makes more of the miss than of all else.
+        """
+        offsets = np.full(len(offsets), offsets.mean())
+        reach = np.minimum(ROUNDINGS * (rounding + UNIT * abs(offsets[0])), MOST_MOVED * self.pieces.unit)
+        return self._assessment(offsets, (offsets, offsets), reach)
+
     def _kinks(self) -> Array:
         """The offset at which each piece has no residual. It aims past its target by its own rounding."""
         pieces, rounding = self.pieces, 8 * self.unit * (self.target_size + abs(self.scores))
@@ -94,7 +109,7 @@ class _Bounds:
         """From the scores' origin to the true one."""
         return (offsets - self.constant).astype(np.float64)
 
-    def _assessment(self, offsets: Array, offset_range: tuple[Array, Array]) -> Assessment:
+    def _assessment(self, offsets: Array, offset_range: tuple[Array, Array], reach: Array | None = None) -> Assessment:
         pieces, f, dual = self.pieces, self.f, self.dual
         if len(offsets) == 2 and offsets.any():  # Their half sum and half difference, b and ρ or ε, must be exact.
             step = 2 * np.spacing(abs(offsets).max())
@@ -104,14 +119,20 @@ class _Bounds:
         error = self.error + 2 * self.unit * (abs(scores) + (abs(shift) + self.target_size))
         error, residual = error.astype(np.float64, copy=False), (pieces.target - scores).astype(np.float64, copy=False)
 
+        residuals, charge = {"stationarity": self.distance}, 0.0
+        if reach is not None:  # Both bounds allow for what the move is worth at β's prices.
+            moved = np.where(abs(residual) + error <= reach, abs(residual) + error, 0)
+            residual, error = np.where(moved > 0, 0, [residual, error])
+            residuals["moved_y"], charge = float(moved.max()), 2 * float(abs(self.feasible) @ moved)
+
         estimate = _primal(pieces, self.feasible, f.squared_norm.value, offsets, residual, 0.0).value
-        upper = sum(_primal(pieces, self.feasible, sum(f.squared_norm), offsets, residual, error))
-        lower = float(dual.value - dual.error)
+        upper = sum(_primal(pieces, self.feasible, sum(f.squared_norm), offsets, residual, error)) + charge
+        lower = float(dual.value - dual.error - charge)
         certificate = Certificate(
             primal=float(upper) if upper < math.inf else math.inf,
             dual=lower if lower > -math.inf else -math.inf,  # an overflow to NaN proves nothing
             rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
-            residuals={"stationarity": self.distance} | _kkt_residuals(pieces, self.beta, self.feasible, residual),
+            residuals=residuals | _kkt_residuals(pieces, self.beta, self.feasible, residual),
             tol=self.tol,
             negligible=0.0 if f.coefficients.any() else self._negligible(residual, error),
         )
@@ -166,7 +187,7 @@ def _primal(
     rent = (
         stretch * pieces.sums[0] * (offsets[0] - offsets[1:].sum()) if len(offsets) else 0.0
     )  # Two sums are opposite.
-    return Bounded(cost + rent, (np.count_nonzero(losses) + 16) * UNIT * abs(cost) + 4 * UNIT * abs(rent))
+    return Bounded(cost + rent, (np.count_nonzero(losses) + 16) * UNIT * abs(cost) + 8 * UNIT * abs(rent))
 
 
 def _least_stretch(needed: Array, shortfall: Array) -> float:
@@ -183,7 +204,7 @@ def _kkt_residuals(pieces: Pieces, beta: Array, feasible: Array, residual: Array
     """A β away from 0 needs a residual of its sign, and such a residual needs β at its bound."""
     against = np.maximum(-feasible * residual, 0)
     residuals = {
-        "balance": float(abs(pieces.by_group(beta) - pieces.sums).max(initial=0)),
+        "balance": float(abs(pieces.by_group(beta) - pieces.sums_at(feasible)).max(initial=0)),
         "box": float(abs(beta - pieces.clip(beta)).max()),
         "margin_slackness": float(against.sum()),
     }

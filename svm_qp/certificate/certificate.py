@@ -12,6 +12,7 @@ MEANINGS = {
     "margin_slackness": "sum(alpha times its constraint's room)",
     "squared_slack": "sum((alpha - 2 C xi)^2 / 4 C)",
     "slack_slackness": "sum(mu xi)",
+    "moved_y": "how far y is moved, to where f passes within rounding of it",
     "hard_margin": "how far a margin falls below 1",
     "constraints": "how far your constraints are broken",
 }

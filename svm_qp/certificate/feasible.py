@@ -13,7 +13,7 @@ NEGLIGIBLE_EXCESS = 1e-14  # of Σ|β|. The bound allows for so small a miss of 
 def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
     """β inside its boxes and at its sums, and the relative change in β that would make those sums exact."""
     beta, drift = pieces.clip(beta), 0.0
-    for group, total in enumerate(pieces.sums):
+    for group, total in enumerate(pieces.sums_at(beta)):
         members = pieces.members(group)
         beta[members], own_drift = _at_sum(beta[members], pieces.low[members], pieces.high[members], total)
         drift = max(drift, own_drift)

@@ -34,6 +34,7 @@ def active_set(subproblem: Subproblem, start: Point, lift: float = LIFT) -> Gues
 class _ActiveSet:
     def __init__(self, subproblem: Subproblem, start: Point, lift: float):
         self.pieces, self.equations = subproblem.pieces, equations_of(subproblem)
+        self.sums = self.pieces.sums_at(start.beta)
         self.unit = self.pieces.unit_at(start)
         self.lift = lift * self.unit
         self.aim = self.pieces.target + self.lift * self.pieces.side
@@ -73,7 +74,7 @@ class _ActiveSet:
             self.w += self.equations.drift(self.beta, self.w)
             is_member = pieces.group == group
             can_rise, can_fall = is_member & (self.beta < pieces.high), is_member & (self.beta > pieces.low)
-            must_rise = pieces.sums[group] >= self.beta[is_member].sum() and can_rise.any()
+            must_rise = self.sums[group] >= self.beta[is_member].sum() and can_rise.any()
             can_move, gain = (can_rise, self._gradient()) if must_rise else (can_fall, -self._gradient())
             self.is_free[np.where(can_move, gain, -np.inf).argmax()] = True
 
@@ -90,7 +91,7 @@ class _ActiveSet:
             if correction >= 2 and abs(residual).max() < SOLVED * self.unit:
                 break
             drift = self.equations.drift(self.beta, self.w) if correction < CORRECTIONS_OF_W else 0 * self.w
-            move, w_move = step(residual, pieces.sums - pieces.by_group(self.beta), drift)
+            move, w_move = step(residual, self.sums - pieces.by_group(self.beta), drift)
             if len(blocked := self._advance(free, move, w_move, NEGLIGIBLE_BETA * size)):
                 return blocked
         return free[:0]

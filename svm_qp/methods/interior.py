@@ -13,6 +13,7 @@ from svm_qp.certificate import LinearSpace, Space
 from svm_qp.methods.equations import Equations, equations_of
 from svm_qp.methods.method import Goal, Guess, Review
 from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.reductions.close import closed, opened
 from svm_qp.reductions.condition import narrowed
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
@@ -34,6 +35,8 @@ SHORT_STEP, MOST_SHORT_STEPS = 1e-3, 5  # So many in a row are a stall.
 
 def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
     pieces, rows, is_gram = subproblem
+    if pieces.sums_are_limits and (point := opened(pieces, interior_point(closed(subproblem), clock))):
+        return point
     if not is_gram and not is_sparse(rows) and rows.shape[1] > pieces.n:
         rows, basis = narrowed(rows)
         point = interior_point(Subproblem(pieces, rows), clock)

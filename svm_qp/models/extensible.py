@@ -45,14 +45,14 @@ class ExtensibleModel(Model):
         """A new model with these named, convex CVXPY constraints added."""
         model, own = self._extended(constraints), self._variables()
         model._added = {**self._added, **{name: checked_constraint(name, c, own) for name, c in constraints.items()}}
-        model._state(self.cvxpy.objective, {**self.constraints, **constraints})
+        model._state(self.cvxpy.objective, {**self.constraints, **self._floors(constraints), **constraints})
         return model
 
     def penalize(self, /, **terms: Any) -> Self:
         """A new model with these named, convex CVXPY expressions added to the objective."""
         model, own, objective = self._extended(terms), self._variables(), self.cvxpy.objective
         model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
-        model._state(type(objective)(sum(terms.values(), objective.expr)), dict(self.constraints))
+        model._state(type(objective)(sum(terms.values(), objective.expr)), {**self.constraints, **self._floors(terms)})
         return model
 
     def solve(
@@ -78,6 +78,11 @@ class ExtensibleModel(Model):
         """Of the constraints whose multipliers are α, and of those whose multipliers are μ."""
         return (["margin"], ["slack"]) if len(self._slacks) == 1 else (["above", "below"], ["slack", "slack_star"])
 
+    def _floors(self, terms: Mapping[str, Any]) -> dict[str, Any]:
+        """A squared ξ has no floor of its own. It needs one under a term on ξ, which a negative ξ could meet."""
+        uses_xi = any(variable is self.xi for term in terms.values() for variable in term.variables())
+        return {"slack": self.xi >= 0} if uses_xi and "slack" not in self.constraints else {}
+
     def _variables(self) -> list[Any]:
         return [self._w, *self._slacks, *(getattr(self, name) for name in self.problem._offset_names)]
 
@@ -95,6 +100,6 @@ class ExtensibleModel(Model):
         store_solution(self.cvxpy, solution.objective, {**values, **held}, by_constraint)
 
     def _extended(self, named: dict[str, Any]) -> Self:
-        if taken := [name for name in named if name in self.constraints or name in self._penalties]:
+        if taken := [name for name in named if name in {*self.constraints, *self._penalties, "slack"}]:
             raise InvalidProblemError(f"The model already has a term named {taken[0]!r}. Choose another name.")
         return copy(self)

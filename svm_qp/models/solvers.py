@@ -13,6 +13,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.models.cvxpy_internals import GRACE_SECONDS, run_clarabel
 from svm_qp.support.background import in_background
 
+ANY_SCALE = {"equilibrate_min_scaling": 1e-12, "equilibrate_max_scaling": 1e12}
 SETTINGS: dict[str, dict[str, Any]] = {
     # Absolute tolerances would swallow a small optimum, and the infeasibility tests misfire on a large C.
     "CLARABEL": {
@@ -23,8 +24,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "tol_infeas_rel": 1e-30,
         "tol_ktratio": 1e-16,
         "static_regularization_constant": 1e-12,
-        "equilibrate_min_scaling": 1e-12,
-        "equilibrate_max_scaling": 1e12,
+        **ANY_SCALE,
         "accept_unknown": True,
         "direct_solve_method": "qdldl",
     },

@@ -46,6 +46,7 @@ class Pieces:
     sums: Array
     stiffness: Array | None = None
     unit: float = 1.0  # A residual of this size is large. It is a power of two, and the methods' tolerances are in it.
+    sums_are_limits: bool = False  # if each row has one piece in each of two groups, with the same target
     level: float = 0.0  # The targets are measured from this, and the offsets take it up.
     target_error: Array | float = 0.0  # the rounding in that
 
@@ -111,6 +112,12 @@ class Pieces:
         """Whether Σβ = 0 over all pieces. Only then does moving the origin change nothing but the offsets."""
         return bool(self.group.max() < len(self.sums) and self.sums.sum() == 0)
 
+    def sums_at(self, beta: Array) -> Array:
+        """The sums that β is held to. Limits that it falls far short of could be met by adding to both groups alike."""
+        if not self.sums_are_limits or (reached := abs(self.by_group(beta)).min()) > self.sums[0] / 2:
+            return self.sums
+        return np.sign(self.sums) * reached
+
     def members(self, group: int) -> Any:
         """An index that picks one group's pieces."""
         return slice(None) if self.is_one_group else np.flatnonzero(self.group == group)
@@ -132,7 +139,7 @@ class Pieces:
     def take(self, which: Array) -> Self:
         stiffness = None if self.stiffness is None else self.stiffness[which]
         target, low, high, group = (values[which] for values in (self.target, self.low, self.high, self.group))
-        return type(self)(target, low, high, group, self.sums, stiffness, self.unit)
+        return type(self)(target, low, high, group, self.sums, stiffness, self.unit, self.sums_are_limits)
 
     def weighted(self, factors: Array | float) -> Self:
         """The same pieces with their losses multiplied."""
@@ -161,7 +168,7 @@ class Pieces:
         """
         if point.offsets is None or not (size := abs(point.beta).sum()):
             return self.unit
-        share = abs(point.beta @ self.target - self.sums @ point.offsets) / size / self.unit
+        share = abs(point.beta @ self.target - self.sums_at(point.beta) @ point.offsets) / size / self.unit
         return self.unit * power_of_two(max(share, SMALLEST_UNIT)) if share < 1 / 2 else self.unit
 
     @property

@@ -4,7 +4,7 @@ Each row has two constraints: y − f ≤ ε + ξ holds f up, with the multiplie
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -137,8 +137,8 @@ class NuRegressionProblem(TubeProblem):
 
     def _pieces(self) -> Pieces:
         """The α's and the α*'s are a group each, and their offsets are b + ε and b − ε."""
-        half = self.nu * float(self.penalties.sum()) / 2
-        return self._tube(0.0, -self.penalties, self.penalties, sums=[half, -half])
+        half = self.nu * math.fsum(self.penalties.tolist()) / 2
+        return replace(self._tube(0.0, -self.penalties, self.penalties, sums=[half, -half]), sums_are_limits=True)
 
     def _with_pieces(self, pieces: Pieces, rows: Matrix, kernel: Kernel) -> Self:
         y, weights = pieces.target[::2], pieces.high[::2]

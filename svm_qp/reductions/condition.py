@@ -1,7 +1,8 @@
 """An exact change of variables that puts a small problem in the units that general solvers like.
 
 Moving the origin changes only the offsets. β and the residuals each get a unit, and the features make up for both.
-Columns beyond the span of the rows carry no part of w. A cap on the boxes changes nothing if no β reaches it.
+Columns beyond the span of the rows carry no part of w. A cap on the boxes changes nothing if no β reaches it,
+and nor does lowering sums that are limits.
 """
 
 import math
@@ -42,6 +43,8 @@ class Conditioned:
     ):
         self.original, pieces, rows = original, original.pieces, original.rows
         unit, largest = middle(pieces.span[pieces.span > 0]), 0.0 if guess is None else abs(guess).max()
+        if guess is not None and largest > 0 and pieces.sums_are_limits:
+            pieces = replace(pieces, sums=np.clip(pieces.sums, -2 * abs(guess).sum(), 2 * abs(guess).sum()))
         if largest > 0 and (capped := pieces.capped(np.where(pieces.is_finite, HEADROOM * largest, np.inf))).has_room:
             unit, pieces = min(unit, largest), capped
         self.capped, self.residual_unit = pieces, pieces.unit

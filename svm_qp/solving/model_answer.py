@@ -115,7 +115,7 @@ class ModelAnswer(NamedTuple):
         residual = pieces.target - scores - pieces.by_piece(self.raw.offsets)
         residual -= np.clip(residual, -CANCELLATION * cancelled, CANCELLATION * cancelled)
         # A box far longer than any β has the same optimum, and would only magnify the solver's tolerance.
-        boxes, rent = pieces.capped(HEADROOM * abs(beta).max()), pieces.sums @ self.raw.offsets
+        boxes, rent = pieces.capped(HEADROOM * abs(beta).max()), pieces.sums_at(beta) @ self.raw.offsets
         losses, slacks = (
             self.layout.slack_costs(boxes, xi).sum() for xi in (self.layout.signed(residual).clip(0), self.raw.xi)
         )

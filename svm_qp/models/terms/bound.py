@@ -8,6 +8,7 @@ stay in a wide box around the solution.
 
 import math
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -55,11 +56,14 @@ def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound
     by_piece, unit = problem._layout.beta(near.alpha), pieces.unit
     beta, reach = state.space.by_row(by_piece), BOX * (unit + near.largest_score)
     w = math.sqrt(scale) * cp.Variable(len(stated.space.origin))
-    offsets, slacks = [unit * cp.Variable() for _ in pieces.sums], [unit * cp.Variable(problem.n) for _ in near.xi.T]
+    offsets, slacks = (
+        [at + unit * cp.Variable() for at in near.offsets],
+        [unit * cp.Variable(problem.n) for _ in near.xi.T],
+    )
     values, links = stated.values(w, offsets, slacks), []
     if not problem.is_linear:  # The multipliers of these equations are the terms' pull on the scores.
-        symbols = [cp.Variable(probe.shape) for probe in values.probes]
-        links = [symbol == probe for symbol, probe in zip(symbols, values.probes, strict=True)]
+        symbols = [unit * cp.Variable(probe.shape) for probe in values.probes]
+        links = [symbol / unit == probe / unit for symbol, probe in zip(symbols, values.probes, strict=True)]
         values = values._replace(probes=symbols)
     constraints, penalty = stated.state(values)
 
@@ -75,7 +79,7 @@ def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound
         constant -= np.sum(pieces.give(by_piece) * by_piece) / 2
     elif pieces.stiffness is not None:
         objective += pieces.stiffness @ cp.square(slacks[0]) / 2 - near.alpha[:, 0] @ slacks[0]
-        box += [cp.abs(slacks[0] - near.xi[:, 0]) <= reach]
+        box += [slacks[0] / unit >= 0, slacks[0] / unit <= (near.xi[:, 0] + reach) / unit]
     else:
         for xi, caps, alpha, at in zip(slacks, problem._layout.caps(pieces).T, near.alpha.T, near.xi.T, strict=True):
             has_slack = caps < np.inf
@@ -87,14 +91,17 @@ def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound
 
     small = cp.Problem(cp.Minimize(objective / scale), [*constraints.values(), *links, *box])
     best = Bound(-math.inf, beta)
-    for accuracy in sorted({min(max(tol / 20, FINEST), USUAL), USUAL, COARSEST}):
+    for scaling, accuracy in product(
+        [{}, solvers.ANY_SCALE], sorted({min(max(tol / 20, FINEST), USUAL), USUAL, COARSEST})
+    ):
         settings = {"tol_gap_abs": accuracy, "tol_gap_rel": accuracy, "tol_feas": accuracy}
         with suppress(TimeoutError):
-            least = lower_bound(small, settings | solvers.PATIENT, clock.seconds_left)
+            least = lower_bound(small, settings | solvers.PATIENT | scaling, clock.seconds_left)
             value = float(constant + scale * (least - SAFETY * accuracy * (1 + abs(least))))
             if value > best.value:
                 pulls = (
-                    scale * (multiplier(link) @ probe.matrix) for probe, link in zip(terms.probes, links, strict=False)
+                    scale / unit * (multiplier(link) @ probe.matrix)
+                    for probe, link in zip(terms.probes, links, strict=False)
                 )
                 best = Bound(value, sum(pulls, beta))
             if least > -math.inf and small.status == cp.OPTIMAL:

@@ -4,12 +4,14 @@ P is the textbook objective plus the terms, at the function that the user gets. 
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svm_qp.certificate import Assessment, Certificate, assess
 from svm_qp.kernels.factor import Factor
+from svm_qp.methods.active_set import active_set
 from svm_qp.models.terms.bound import Bound, Near, for_the_true_kernel, lagrangian_bound
 from svm_qp.models.terms.least_prices import SolveLoosened, least_prices
 from svm_qp.models.terms.measure import Measurement, measure
@@ -19,7 +21,7 @@ from svm_qp.models.terms.terms import Values
 from svm_qp.solution import Prices
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.state import State
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import EPS, Array
 
 FEASIBLE = 1e-7  # the violation of a user's constraint, in its sizes, beyond which a point proves nothing
 LOCAL = 1e-3  # D is found in a box around the point, so it counts only if it shows the point to be this near the best.
@@ -58,6 +60,9 @@ class Judge:
                 "margin_slackness": abs(float((alpha * surplus).sum())),
                 "constraints": upper.measured.violation,
             }
+            residuals |= {
+                name: value for name, value in upper.textbook.certificate.residuals.items() if name == "moved_y"
+            }
             rounding = upper.textbook.certificate.rounding
             certificate = Certificate(upper.value, lower.value, rounding, residuals, state.goal.tol)
 
@@ -83,20 +88,43 @@ class Judge:
             state.incumbent.keep(Candidate(layout.beta(alpha), assessment, solver, outcome.answer, fields))
             if state.is_over:
                 return
+        if state.pieces.may_cost_nothing and self.terms.penalty.is_nonneg():
+            self._offer_zero(state, outcome)
+
+    def _offer_zero(self, state: State, outcome: Outcome) -> None:
+        """If w = 0 costs nothing and meets the terms, the bound without them proves it."""
+        (pool, _, raw, _, readout), pieces, space = outcome.answer, state.pieces, state.incumbent.space
+        zero, beta = space.coefficients(np.zeros(state.problem.n)), np.zeros(pieces.n)
+        offsets = raw.offsets * (not pieces.sums.any()) + pieces.level
+        if pieces.sums.any():
+            beta = pool.expand(active_set(pool.subproblem, outcome.answer.point).point.beta)
+        idle = {name: 0 * value for name, value in outcome.multipliers.items()}
+        no_slack = outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi))
+        upper = self._upper(state, Outcome(no_slack, idle, outcome.extras), beta, (zero, offsets))
+        free = upper.textbook
+        if (certificate := replace(free.certificate, primal=upper.value)).is_zero:
+            fields = {"prices": Prices(upper.measured.prices), "terms": self.terms.texts}
+            self.found = outcome.extras, idle
+            state.incumbent.keep(
+                Candidate(beta, free._replace(certificate=certificate), readout.solver, no_slack, fields)
+            )
 
     def _bounds(self, state: State, outcome: Outcome, is_tidied: bool) -> tuple[_Upper, Bound]:
-        upper, tol = self._upper(state, outcome, self._function(outcome, is_tidied)), state.goal.tol
+        alpha, tol = self._alpha(state, outcome, is_tidied), state.goal.tol
+        beta = state.problem._layout.beta(alpha)
+        upper = self._upper(state, outcome, beta, self._function(outcome, is_tidied))
         largest_score = float(abs(upper.textbook.scores).max())
-        alpha = self._alpha(state, outcome, is_tidied)
         near = Near(alpha, outcome.answer.raw.offsets, upper.xi, largest_score, upper.size)
         lower = lagrangian_bound(self.stated, state, near)
         if self.factor is not None and lower.value > -math.inf:
             lower = lower._replace(value=for_the_true_kernel(lower, self.factor, state.incumbent.space))
             # The bound's own β can be the better function, where the factor's loses digits.
-            upper = min(upper, self._upper(state, outcome, (lower.beta, None)), key=lambda bound: bound.value)
+            upper = min(upper, self._upper(state, outcome, beta, (lower.beta, None)), key=lambda bound: bound.value)
         # A bound above P shows that the small solve was wrong.
         counts = 0 <= upper.value - lower.value <= max(LOCAL, tol) * upper.size
-        return upper, lower if counts else lower._replace(value=-math.inf)
+        # Terms that cannot be negative only raise the optimum, so the bound without them holds too.
+        without_terms = upper.textbook.certificate.dual if self.terms.penalty.is_nonneg() else -math.inf
+        return upper, lower._replace(value=max(lower.value if counts else -math.inf, without_terms))
 
     def _alpha(self, state: State, outcome: Outcome, is_tidied: bool) -> Array:
         """α on all rows. Under a term on ξ it has no cap."""
@@ -134,7 +162,7 @@ class Judge:
             return w, offsets
         return self.factor.coefficients(w), offsets if self.factor.anchor is None else None
 
-    def _upper(self, state: State, outcome: Outcome, function: tuple[Array, Array | None]) -> _Upper:
+    def _upper(self, state: State, outcome: Outcome, beta: Array, function: tuple[Array, Array | None]) -> _Upper:
         (coefficients, offsets), terms, problem, pieces = function, self.terms, state.problem, state.pieces
         (_, _, raw, raw_w, readout), space, tol = outcome.answer, state.incumbent.space, state.goal.tol
         if not (terms.uses_offsets or terms.uses_xi or terms.probes):
@@ -144,7 +172,6 @@ class Judge:
         elif offsets is None:  # those that give the scores which the model had
             f, on_features = space.evaluate(coefficients), self.stated.space.rows @ raw_w
             offsets = raw.offsets + float(np.mean(on_features - f.scores.value) - f.constant.value + pieces.level)
-        beta = pieces.vertex()  # Only P is wanted.
         textbook = assess(pieces, space, beta, coefficients, offsets, tol)
         if textbook.certificate.rounding > tol / 4 * abs(textbook.certificate.primal):
             textbook = assess(pieces, space, beta, coefficients, offsets, tol, is_extended=True)
@@ -153,8 +180,7 @@ class Judge:
         shortfall = layout.signed(pieces.target - textbook.scores)
         xi = needed = np.maximum(shortfall, 0)
         if terms.uses_xi:
-            # The model puts no floor under a squared ξ, or under a hard margin on that of a row with no weight.
-            has_floor = (pieces.stiffness is None) & ~(problem.is_hard & (problem.weights == 0))
+            has_floor = (problem.weights > 0) | (not problem.is_hard)  # as the model has it
             xi = np.maximum(raw.xi, np.where(has_floor[:, None], needed, shortfall))
             xi[problem.penalties == np.inf] = 0
         xi = np.where(abs(xi) > NEGLIGIBLE_XI * outcome.answer.pool.pieces.unit_at(outcome.answer.point), xi, 0.0)
@@ -167,7 +193,7 @@ class Judge:
         b = problem._named_offsets(textbook.offsets)["b"]
         scores = (textbook.scores - pieces.by_piece(textbook.offsets - b))[:: space.per_row] + pieces.level
         at = Values(w, textbook.offsets, xi.T if terms.uses_xi else 0.0, terms.probed(scores), outcome.extras)
-        measured = measure(terms, at, self.stated.moves(size), outcome.multipliers, size)
+        measured = measure(terms, at, self.stated.moves(size, 64 * EPS * abs(b) / FEASIBLE), outcome.multipliers, size)
         if not (measured.violation <= FEASIBLE and math.isfinite(measured.cost)):
             return _Upper(math.inf, textbook, xi, measured, size)
         return _Upper(float(value + measured.cost), textbook, xi, measured, size + abs(measured.cost))

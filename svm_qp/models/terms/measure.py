@@ -71,10 +71,14 @@ def origin_of(terms: Terms) -> Values:
     return Values(np.zeros(terms.w.shape), np.zeros(len(terms.offsets)), xi, probes, zeros)
 
 
-def remote_entries(terms: Terms, moves: Moves) -> dict[str, Array]:
+def sizes_at_origin(terms: Terms, moves: Moves) -> dict[str, Array]:
+    return _sizes(terms, origin_of(terms), moves, 1.0)
+
+
+def remote_entries(terms: Terms, sizes: dict[str, Array]) -> dict[str, Array]:
     """For each inequality, the entries such as w ≤ 1e9, which are best left out until a solution breaks them."""
     own = {variable.id for variable in terms.extra_variables}  # Left out, these could vanish from the problem.
-    at_origin, sizes = excesses(terms, origin_of(terms)), _sizes(terms, origin_of(terms), moves, 1.0)
+    at_origin = excesses(terms, origin_of(terms))
     return {
         name: at_origin[name] < -REMOTE * sizes[name]
         for name, constraint in terms.constraints.items()

@@ -55,7 +55,10 @@ def run_pooled_model(
     model, unit = type(users)(problem_like(users.problem, conditioned.subproblem)), conditioned.objective_unit
     offsets, xi = ([conditioned.residual_unit * v for v in variables] for variables in (model._offsets, model._slacks))
     constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, offsets, xi), room)
-    model._state(model.cvxpy.objective + cp.Minimize(penalty / unit), {**model.constraints, **constraints})
+    model._state(
+        model.cvxpy.objective + cp.Minimize(penalty / unit),
+        {**model.constraints, **model._floors(constraints | {"penalty": penalty}), **constraints},
+    )
     settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True, is_retry=is_retry)
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, settings):
         return None

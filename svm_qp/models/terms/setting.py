@@ -37,7 +37,9 @@ def setting_for(problem: BaseProblem, terms: Terms, factor: Factor | None) -> tu
         space = kernel_space_of(problem, arithmetic_for(problem.n))
     if isinstance(space, LinearSpace):
         return problem, space, None
-    if space.gram().level and not (terms.uses_b or is_well_scaled(problem, space)):
+    # An anchored factor keeps Σβ = 0, which is all that a given kernel was tested for, and a flat kernel's digits.
+    is_flat = space.gram().level and not is_well_scaled(problem, space)
+    if space.is_centred and not terms.uses_b and (is_flat or not problem.kernel.always_valid):
         factor = kernel_factor(problem, is_anchored=True)
     return problem, space, factor
 

@@ -10,22 +10,32 @@ from typing import Any
 import numpy as np
 
 from svm_qp.certificate import LinearSpace
-from svm_qp.models.terms.measure import Moves, remote_entries
-from svm_qp.models.terms.terms import Terms, Values, is_equation, multiplier
+from svm_qp.models.terms.measure import Moves, remote_entries, sizes_at_origin
+from svm_qp.models.terms.terms import Terms, Values, is_equation, is_inequality, multiplier
 from svm_qp.problem.pieces import Pieces
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import Array, power_of_two
+
+ORDINARY = 1e3  # A constraint whose size is further from 1 than this factor is divided by that size.
 
 
 class TermsOnFeatures:
     def __init__(self, terms: Terms, space: LinearSpace, pieces: Pieces):
         self.terms, self.space, self.probes_at = terms, space, terms.on_features(space.rows)
         self.level, self.unit = pieces.level, pieces.unit
-        self.left_out = remote_entries(terms, self.moves(np.inf))
+        sizes = sizes_at_origin(terms, self.moves(np.inf))
+        self.left_out = remote_entries(terms, sizes)
+        self._units = {
+            name: power_of_two(size)
+            for name, constraint in terms.constraints.items()
+            if (is_inequality(constraint) or is_equation(constraint))
+            and 0 < (size := sizes[name].max()) < np.inf
+            and not 1 / ORDINARY < size < ORDINARY
+        }
 
-    def moves(self, objective: float) -> Moves:
-        """An entry of w moves a score by a unit, or the objective by its own size."""
+    def moves(self, objective: float, noise: float = 0.0) -> Moves:
+        """An entry of w moves a score by a unit, or the objective by its own size. A score moves beyond its `noise`."""
         if not self.terms.uses_w:
-            return Moves(np.zeros(self.terms.w.shape), self.unit)
+            return Moves(np.zeros(self.terms.w.shape), self.unit + noise)
         size = self.space.column_size
         return Moves(
             np.minimum(self.unit / np.where(size > 0, size, size.max() or 1), np.sqrt(2 * objective)), self.unit
@@ -44,11 +54,10 @@ class TermsOnFeatures:
             wanted = ~self.left_out.get(name, np.array(False))
             if not wanted.any():
                 del constraints[name]
-            elif name in room and is_equation(constraint):
-                constraints[name] = constraint.expr == room[name]
-            elif name in room or not wanted.all():
-                excess = constraint.expr - room.get(name, 0)
-                constraints[name] = (excess if wanted.all() else excess[wanted]) <= 0
+            elif name in room or name in self._units or not wanted.all():
+                excess = (constraint.expr - room.get(name, 0)) / self._units.get(name, 1)
+                excess = excess if wanted.all() else excess[wanted]
+                constraints[name] = excess == 0 if is_equation(constraint) else excess <= 0
         return constraints, penalty
 
     def multipliers(self, solved: Mapping[str, Any]) -> dict[str, Array]:
@@ -61,7 +70,7 @@ class TermsOnFeatures:
                     found[name][~self.left_out[name]] = multiplier(solved[name])
             else:
                 found[name] = multiplier(solved[name])
-        return found
+        return {name: value / self._units.get(name, 1) for name, value in found.items()}
 
     def take_in(self, excesses: Mapping[str, Array] | None = None) -> bool:
         """Take in the left-out entries that are broken, or else all of them. Says whether there were any."""
