@@ -25,6 +25,11 @@ class Assessment(NamedTuple):
     offset_range: tuple[Array, Array]  # the best offsets for this w, or else the given ones twice
     squared_norm: float
 
+    def f(self, pieces: Pieces) -> Array:
+        """The function that predicts, at each piece. Its intercept is the mean of the offsets."""
+        own = pieces.by_piece(self.offsets - self.offsets.mean()) if len(self.offsets) > 1 else 0
+        return self.scores - own + pieces.level
+
 
 def assess(
     pieces: Pieces,

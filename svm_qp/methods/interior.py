@@ -35,8 +35,8 @@ SHORT_STEP, MOST_SHORT_STEPS = 1e-3, 5  # So many in a row are a stall.
 
 def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
     pieces, rows, is_gram = subproblem
-    if pieces.sums_are_limits and (point := opened(pieces, interior_point(closed(subproblem), clock))):
-        return point
+    if pieces.sums_are_limits and (in_closed_tube := opened(pieces, interior_point(closed(subproblem), clock))):
+        return in_closed_tube
     if not is_gram and not is_sparse(rows) and rows.shape[1] > pieces.n:
         rows, basis = narrowed(rows)
         point = interior_point(Subproblem(pieces, rows), clock)

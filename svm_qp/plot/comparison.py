@@ -10,8 +10,9 @@ from svm_qp.analysis.comparison import Check, Comparison
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, panels
+from svm_qp.plot.rows import rows_of, side_entries
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, class_entries, legend_below
+from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, legend_below
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
@@ -28,22 +29,22 @@ def comparison(report: Comparison, ax: Any = None) -> Array:
 def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
     """Draw the primal's multipliers α against the dual's variables α. Where they agree, rows lie on the diagonal."""
     _require_comparison(report)
-    ax, problem = one_axes(ax, (5.3, 4.8)), report.primal.problem
+    ax, rows = one_axes(ax, (5.3, 4.8)), rows_of(report.dual)
     primal, dual = _own_alpha(report.primal), _own_alpha(report.dual)
     top = max(primal.max(), dual.max())
     (diagonal,) = ax.plot([0, top], [0, top], color=PALE, linewidth=4, zorder=1)
 
     # Rows that differ are a kind of their own, so that sampling cannot hide them.
-    differs, is_free = abs(primal - dual) > 1e-3 * top, (report.dual.alpha > 0) & (report.dual.mu > 0)
-    drawn = sample(problem.y * (1 + (report.dual.alpha > 0) + is_free + 3 * differs))
+    differs, is_free = abs(primal - dual) > 1e-3 * top, (rows.alpha > 0) & (rows.mu > 0)
+    drawn = sample(rows.side * (1 + (rows.alpha > 0) + is_free + 3 * differs))
     for sign, style in CLASS_STYLES.items():
-        chosen = drawn.rows[problem.y[drawn.rows] == sign]
+        chosen = drawn.rows[rows.side[drawn.rows] == sign]
         ax.plot(dual[chosen], primal[chosen], linestyle="none", fillstyle="none", **style)
 
     not_unique = any(check.excuse == "not unique" for check in report.checks)
     ax.set(xlabel="α from the dual", ylabel="α from the primal")
     ax.set_title("α is not unique, so the two may differ" if not_unique else "Primal α against dual α")
-    legend_below(ax, [*class_entries(problem), (diagonal, "equal")], note=drawn.note)
+    legend_below(ax, [*side_entries(report.dual), (diagonal, "equal")], note=drawn.note)
     return ax
 
 
@@ -82,8 +83,9 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
 
 
 def _own_alpha(side: Solution) -> Array:
-    """Where a model missed, its own α. The certified one would hide that."""
-    return side.readout.alpha if side.readout and side.form is None else side.alpha
+    """Where a model missed, its own α. The certified one would hide that. A regression's is |α − α*|."""
+    alpha = side.problem._answer_in(side.readout if side.readout and side.form is None else side).alpha
+    return abs((side.problem._layout.signs * alpha).sum(axis=1))
 
 
 def _checks(report: object) -> tuple[list[Check], str]:

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.artist import Artist
 
 from svm_qp.plot.arguments import panels, read_solutions
-from svm_qp.plot.boundary import draw_boundary, require_plane
+from svm_qp.plot.boundary import draw, require_drawable
 from svm_qp.plot.style import add_legend, legend_below, penalty_of, title_of, verbatim
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
@@ -17,11 +17,11 @@ PANEL_WIDTHS = {1: 6.4, 2: 4.8, 3: 3.6}  # in inches, by the number of columns
 def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = None, *, legend: bool = True) -> Array:
     """Draw one boundary for each solution, under one legend, and return a flat array of Axes.
 
-    Each title gives what differs between the panels: C, the kernel or both. A dict's keys are used instead.
+    Each title gives what differs between the panels: parameters, kernel or both. A dict's keys are used instead.
     """
     found = read_solutions(solutions.values() if isinstance(solutions, Mapping) else solutions)
     for solution in found:
-        require_plane(solution)
+        require_drawable(solution)
     titles = [str(key) for key in solutions] if isinstance(solutions, Mapping) else _titles(found)
     columns = 2 if len(found) == 4 else min(len(found), 3)
     rows, width = -(-len(found) // columns), PANEL_WIDTHS[columns]
@@ -30,7 +30,7 @@ def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = No
     handles: dict[str, Artist] = {}
     notes = set()
     for panel, solution, title in zip(axes, found, titles, strict=True):
-        entries, note = draw_boundary(solution, panel)
+        entries, note = draw(solution, panel)
         summary = "w = 0: a constant" if solution.is_constant else f"{len(solution.support):,} support vectors"
         panel.set_title(f"{title}\n{summary}", fontsize="medium", **verbatim())
         handles |= {label: handle for handle, label in entries}
@@ -48,7 +48,7 @@ def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = No
 def _titles(solutions: list[Solution]) -> list[str]:
     problems = [solution.problem for solution in solutions]
     same_kernel = all(problem.kernel == problems[0].kernel for problem in problems)
-    same_C = len({problem.C for problem in problems}) == 1
+    same_C = len({problem._summary() for problem in problems}) == 1
     if same_kernel == same_C:
         return [title_of(problem) for problem in problems]
     return [penalty_of(problem) if same_kernel else repr(problem.kernel) for problem in problems]

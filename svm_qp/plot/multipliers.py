@@ -7,24 +7,29 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from svm_qp.plot.arguments import one_axes, require_solution
+from svm_qp.plot.rows import Rows, rows_of, side_entries
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, Entry, class_entries, legend_below, verbatim
+from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, Entry, legend_below, verbatim
 from svm_qp.solution import Solution
+from svm_qp.solution.kinds import OneClassSolution, RegressionSolution
 from svm_qp.support.arrays import Array
 
 MOST_NAMED_BARS = 30
 MOST_SEPARATE_BARS = 80
 MOST_BARS = 400
+MARGIN_NAMES: dict[type, str] = {OneClassSolution: "w·φ(x), below ρ for an outlier", RegressionSolution: "|y − f(x)|"}
 
 
 def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
     """Stack μ on α for each row, from the least margin to the greatest. Together they reach the row's Cᵢ.
 
-    The hard margin has no μ, so α stands alone. In a large problem a bar is the mean of neighbouring rows.
+    A hard margin and a squared hinge have no μ, so α stands alone.
+    In a large problem a bar is the mean of neighbouring rows.
     """
     require_solution(solution)
-    ax, problem = one_axes(ax), solution.problem
-    rows, notes = _rows_by_margin(solution)
+    ax, problem, each = one_axes(ax), solution.problem, rows_of(solution)
+    rows, notes = _rows_by_margin(solution, each)
+    uncapped = "a hard margin" if problem.is_hard else "a squared hinge" if problem._is_squared else ""
     edges = np.linspace(0, len(rows), min(len(rows), MOST_BARS) + 1).round().astype(int)
     if len(rows) > MOST_BARS:
         notes.append("each bar is the mean of neighbouring rows")
@@ -32,12 +37,12 @@ def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
     def means(values: Array) -> Array:
         return np.add.reduceat(values[rows], edges[:-1]) / np.diff(edges)
 
-    alpha = means(solution.alpha)
+    alpha = means(each.alpha)
     ax.stairs(alpha, edges, fill=True, color=GREEN, gid="alpha")
     entries: list[Entry] = [(Patch(color=GREEN), "α")]
-    if not problem.is_hard:
-        ax.stairs(alpha + means(solution.mu), edges, baseline=alpha, fill=True, color=PALE, gid="mu")
-        ax.stairs(means(problem.penalties), edges, baseline=None, color=INK, linewidth=1.2, zorder=3, gid="C")
+    if not uncapped:
+        ax.stairs(alpha + means(each.mu), edges, baseline=alpha, fill=True, color=PALE, gid="mu")
+        ax.stairs(means(each.cap), edges, baseline=None, color=INK, linewidth=1.2, zorder=3, gid="C")
         entries += [(Patch(color=PALE), "μ"), (Line2D([], [], color=INK), _cap_name(solution))]
 
     if len(rows) <= MOST_SEPARATE_BARS:
@@ -45,63 +50,70 @@ def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
     extra_lines = _label_bars(solution, ax, rows)
     ax.set(xlim=(0, len(rows)), ylabel="multiplier")
     ax.set_ylim(bottom=0)
-    ax.set_title("α alone: a hard margin has no μ" if problem.is_hard else "α and μ for each row")
+    ax.set_title(f"α alone: {uncapped} has no μ" if uncapped else "α and μ for each row")
     legend_below(ax, entries, note="\n".join(notes), extra_lines=extra_lines)
     return ax
 
 
 def alpha_against_margin(solution: Solution, ax: Axes | None = None) -> Axes:
-    """Draw each row's α against its margin y f(x). The three KKT cases put every row on one step.
+    """Draw each row's α against its margin y f(x), or |y − f| in a regression. KKT puts every row on one step.
 
-    Under unequal weights the height is α/Cᵢ. The step is left out where a user's terms make it untrue.
+    Under unequal caps the height is α/Cᵢ. The step is left out where a user's terms make it untrue.
     """
     require_solution(solution)
-    ax, problem = one_axes(ax), solution.problem
-    rows = np.flatnonzero(problem.weights)
-    y, margins, alpha, penalties = (v[rows] for v in (problem.y, solution.margins, solution.alpha, problem.penalties))
-    cap = _cap_name(solution)
-    heights, top = (alpha, penalties[0]) if cap == "C" else (alpha / penalties, 1.0)
+    ax, problem, each = one_axes(ax), solution.problem, rows_of(solution)
+    rows, cap, is_tube = np.flatnonzero(problem.weights), _cap_name(solution), isinstance(solution, RegressionSolution)
+    side, alpha, mu, caps, _ = (values[rows] for values in each)
+    caps = problem.penalties[rows] if problem._is_squared else caps
+    heights, top = (alpha, caps[0]) if cap == "C" else (alpha / caps, 1.0)
+    margins = abs(solution.margins[rows]) if is_tube else solution.margins[rows]
 
-    drawn = sample(y * (1 + (alpha > 0) + (solution.mu[rows] > 0) * 2))
+    drawn = sample(side * (1 + (alpha > 0) + (mu > 0) * 2))
     for sign, style in CLASS_STYLES.items():
-        chosen = drawn.rows[y[drawn.rows] == sign]
+        chosen = drawn.rows[side[drawn.rows] == sign]
         ax.plot(
             margins[chosen], heights[chosen], linestyle="none", markersize=drawn.marker_size, fillstyle="none", **style
         )
 
-    entries = class_entries(problem)
-    left, right = min(margins.min(), 0) - 0.3, max(margins.max(), 2) + 0.3
+    entries, edge, unit = side_entries(solution), solution._edge, solution._unit or 1
+    left, right = min(margins.min(), edge - unit) - 0.3 * unit, max(margins.max(), edge + unit) + 0.3 * unit
     step = None
     if problem.is_hard:
         step = [1, 1, right], [1.1 * alpha.max(), 0, 0], "KKT: α > 0 only at margin 1"
-    elif not solution.terms or np.allclose(alpha + solution.mu[rows], penalties, rtol=1e-5, atol=0):
-        step = [left, 1, 1, right], [top, top, 0, 0], f"KKT: α = {cap}, then free, then 0"
+    elif problem._is_squared:
+        step = None if solution.terms else ([left, 1, right], [2 * top * (1 - left), 0, 0], "KKT: α = 2Cξ")
+    elif is_tube and not solution.terms:
+        left = -0.1 * unit
+        step = [0, edge, edge, right], [0, 0, top, top], f"KKT: α = 0, then free, then {cap}"
+    elif not is_tube and (not solution.terms or np.allclose(alpha + mu, caps, rtol=1e-5, atol=0)):
+        step = [left, edge, edge, right], [top, top, 0, 0], f"KKT: α = {cap}, then free, then 0"
     if step:
         (line,) = ax.plot(step[0], step[1], color=PALE, linewidth=4, zorder=1, gid="step")
         entries.append((line, step[2]))
     ax.axvline(0, color=GREY, linestyle="dotted", linewidth=0.8, zorder=0)
-    ax.set(
-        xlim=(left, right), xlabel="margin y f(x), negative if misclassified", ylabel="α" if cap == "C" else "α / Cᵢ"
-    )
-    ax.set_title("α against the margin")
+    across = MARGIN_NAMES.get(type(solution), "margin y f(x), negative if misclassified")
+    ax.set(xlim=(left, right), xlabel=across, ylabel="α" if cap == "C" else f"α / {cap}")
+    ax.set_title("α against the residual" if is_tube else "α against the margin")
     legend_below(ax, entries, note=drawn.note)
     return ax
 
 
 def _cap_name(solution: Solution) -> str:
     problem = solution.problem
+    if problem._formulas.cap != "C":
+        return "cap"
     return "C" if problem.is_hard or (problem.weights[problem.weights > 0] == 1).all() else "Cᵢ"
 
 
-def _rows_by_margin(solution: Solution) -> tuple[Array, list[str]]:
+def _rows_by_margin(solution: Solution, each: Rows) -> tuple[Array, list[str]]:
     """The rows that get a bar, in order, and notes on those that get none."""
     rows, notes = np.flatnonzero(solution.problem.weights), []
     if weightless := solution.problem.n - len(rows):
         notes.append(f"rows with no weight, not drawn: {weightless:,}")
     # Rounding makes the rows on the margin tie, so that they fall in order of α.
-    rows = rows[np.lexsort((-solution.alpha[rows], solution.margins[rows].round(5)))]
+    rows = rows[np.lexsort((-each.alpha[rows], -(each.shortfall[rows] / (solution._unit or 1)).round(5)))]
     # A few support vectors would be invisible among thousands of rows with α = 0.
-    kept = max(MOST_SEPARATE_BARS, 2 * int(np.flatnonzero(solution.alpha[rows] > 0).max(initial=0) + 1))
+    kept = max(MOST_SEPARATE_BARS, 2 * int(np.flatnonzero(each.alpha[rows] > 0).max(initial=0) + 1))
     if kept < len(rows):
         notes.append(f"further rows, all with α = 0, not drawn: {len(rows) - kept:,}")
     return rows[:kept], notes
@@ -109,13 +121,15 @@ def _rows_by_margin(solution: Solution) -> tuple[Array, list[str]]:
 
 def _label_bars(solution: Solution, ax: Axes, rows: Array) -> float:
     """Name the bars if they are few, and return how many more lines of text the names take up than one."""
+    is_tube = isinstance(solution, RegressionSolution)
+    order = "row, from the greatest |y − f| to the least" if is_tube else "row, from the least margin to the greatest"
     if len(rows) > MOST_NAMED_BARS:
-        ax.set_xlabel("rank of the row, from the least margin to the greatest")
+        ax.set_xlabel("rank of the " + order)
         return 0
     index = solution.problem.index
     names = [str(name) for name in (rows if index is None else index[rows])]
     is_crowded = len(names) * max(map(len, names)) > 50
     ax.set_xticks(np.arange(len(rows)) + 0.5, names, rotation=90 * is_crowded, fontsize="x-small", **verbatim())
-    ax.set_xlabel("row, from the least margin to the greatest")
+    ax.set_xlabel(order)
     heights = [label.get_window_extent().height * 72 / ax.figure.dpi for label in ax.get_xticklabels()]
     return max(max(heights) / rcParams["font.size"] - 1, 0)

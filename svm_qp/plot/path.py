@@ -1,4 +1,4 @@
-"""What changes with C."""
+"""What changes with C or ν."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,31 +8,40 @@ from matplotlib.lines import Line2D
 
 from svm_qp.analysis.path import Path
 from svm_qp.plot.arguments import panels, read_solutions
-from svm_qp.plot.style import BLUE, GREEN, GREY, INK, VERMILION, Entry, legend_below
+from svm_qp.plot.style import BLUE, GREEK, GREEN, GREY, INK, VERMILION, Entry, legend_below
 from svm_qp.solution import Solution
+from svm_qp.solution.kinds import NuSolution, OneClassSolution, RegressionSolution
 from svm_qp.support.arrays import Array
 
 PANELS = {
     "objective": "objective",
-    "margin_width": "margin width, 2/‖w‖",
+    "margin_width": "margin width",
     "soft_error": "soft error",
     "n_support": "support vectors",
+}
+WIDTHS: dict[type, str] = {
+    Solution: "margin width, 2/‖w‖",
+    NuSolution: "margin width, 2ρ/‖w‖",
+    OneClassSolution: "margin width, ρ/‖w‖",
+    RegressionSolution: "tube width, 2ε",
 }
 
 
 def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
-    """Draw the objective, margin width, soft error and number of support vectors against C, on four Axes.
+    """Draw the objective, margin width, soft error and number of support vectors against C or ν, on four Axes.
 
     C = inf has no place on the axis, so the hard margin is a dashed level in each panel.
     """
-    frame = Path(read_solutions(solutions)).to_frame().sort_values("C")
-    soft, hard = frame[np.isfinite(frame["C"])], frame[np.isinf(frame["C"])]
+    found = Path(read_solutions(solutions))
+    varied, first = found.parameter, found[0]
+    frame = found.to_frame().sort_values(varied)
+    soft, hard = frame[np.isfinite(frame[varied])], frame[np.isinf(frame[varied])]
     axes = panels(ax, len(PANELS), 2, (4.6, 3.0))
 
-    for panel, (column, name) in zip(axes, PANELS.items(), strict=True):
-        panel.set(xscale="log", xlabel="C", ylabel=name)
+    for panel, (column, name) in zip(axes, (PANELS | {"margin_width": WIDTHS[type(first)]}).items(), strict=True):
+        panel.set(xscale="log" if varied == "C" else "linear", xlabel=GREEK.get(varied, varied), ylabel=name)
         values = frame[column].replace(np.inf, np.nan)
-        panel.plot(soft["C"], values[soft.index], color=INK, marker="o", markersize=3.5, gid=column)
+        panel.plot(soft[varied], values[soft.index], color=INK, marker="o", markersize=3.5, gid=column)
         for level in values[hard.index].dropna()[:1]:
             panel.axhline(level, color=GREEN, linestyle="dashed", linewidth=1.2, gid="hard margin")
         if column in ("objective", "margin_width") and values.max() > 20 * values.min() > 0:
@@ -42,9 +51,12 @@ def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
 
     counts = axes[-1]
     entries: list[Entry] = [(Line2D([], [], color=INK, marker="o", markersize=3.5), "all")]
-    for column, name, colour, marker in (("n_at_C", "at C", VERMILION, "s"), ("n_free", "free", BLUE, "D")):
+    for column, name, colour, marker in (
+        ("n_at_C", "at C" if first.problem._formulas.cap == "C" else "at the cap", VERMILION, "s"),
+        ("n_free", "free", BLUE, "D"),
+    ):
         (line,) = counts.plot(
-            soft["C"], soft[column], color=colour, marker=marker, markersize=3, linewidth=1, gid=column
+            soft[varied], soft[column], color=colour, marker=marker, markersize=3, linewidth=1, gid=column
         )
         entries.append((line, name))
     counts.yaxis.get_major_locator().set_params(integer=True)

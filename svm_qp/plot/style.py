@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from svm_qp.problem import Problem
+from svm_qp.problem import BaseProblem, TwoClassProblem
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
 INK, GREY, PALE = "#222222", "#777777", "#D9D9D9"
 
 CLASS_STYLES: dict[int, dict[str, Any]] = {-1: {"color": BLUE, "marker": "o"}, 1: {"color": VERMILION, "marker": "^"}}
+GREEK = {"nu": "ν", "epsilon": "ε", "quantile": "τ"}
 CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei", "SimHei")
 
 Entry = tuple[Artist, str]  # one line of a legend
@@ -33,7 +34,7 @@ def symbol(**style: Any) -> Line2D:
     return Line2D([], [], linestyle="none", **style)
 
 
-def class_entries(problem: Problem) -> list[Entry]:
+def class_entries(problem: TwoClassProblem) -> list[Entry]:
     labels = problem.classes.tolist()
     names = ["class −1", "class +1"] if labels == [-1, 1] else [f"{labels[0]} (−1)", f"{labels[1]} (+1)"]
     return [(symbol(**style), name) for style, name in zip(CLASS_STYLES.values(), names, strict=True)]
@@ -63,9 +64,17 @@ def add_legend(owner: Any, entries: Sequence[Entry], note: str, **place: Any) ->
         text.set(text=label, **verbatim())
 
 
-def title_of(problem: Problem) -> str:
+def title_of(problem: BaseProblem) -> str:
     return f"{problem.kernel!r}, {penalty_of(problem)}"
 
 
-def penalty_of(problem: Problem) -> str:
-    return "hard margin" if problem.is_hard else f"C = {problem.C:.4g}"
+def penalty_of(problem: BaseProblem) -> str:
+    words = {
+        name: f"{value:.4g}"
+        for name in problem._parameters()
+        if isinstance(value := getattr(problem, name, None), float)
+    }
+    return ", ".join(
+        "hard margin" if name == "C" and problem.is_hard else f"{GREEK.get(name, name)} = {value}"
+        for name, value in (problem._parameters() | words).items()
+    )

@@ -191,7 +191,7 @@ class Judge:
 
         w = coefficients if problem.is_linear else np.zeros(terms.w.shape)
         b = problem._named_offsets(textbook.offsets)["b"]
-        scores = (textbook.scores - pieces.by_piece(textbook.offsets - b))[:: space.per_row] + pieces.level
+        scores = textbook.f(pieces)[:: space.per_row]
         at = Values(w, textbook.offsets, xi.T if terms.uses_xi else 0.0, terms.probed(scores), outcome.extras)
         measured = measure(terms, at, self.stated.moves(size, 64 * EPS * abs(b) / FEASIBLE), outcome.multipliers, size)
         if not (measured.violation <= FEASIBLE and math.isfinite(measured.cost)):
