@@ -15,6 +15,11 @@ from .errors import InvalidProblemError as InvalidProblemError
 from .errors import NotCertifiedError as NotCertifiedError
 from .errors import SVMError as SVMError
 from .estimator import SVC as SVC
+from .estimator import SVR as SVR
+from .estimator import NuSVC as NuSVC
+from .estimator import NuSVR as NuSVR
+from .estimator import OneClassSVM as OneClassSVM
+from .estimator import QuantileSVR as QuantileSVR
 from .kernels import RBF as RBF
 from .kernels import Custom as Custom
 from .kernels import Kernel as Kernel
@@ -31,6 +36,7 @@ from .problem import OneClassProblem as OneClassProblem
 from .problem import Problem as Problem
 from .problem import QuantileProblem as QuantileProblem
 from .problem import RegressionProblem as RegressionProblem
+from .solution import Predictor as Predictor
 from .solution import Prices as Prices
 from .solution import Readout as Readout
 from .solution import Solution as Solution

@@ -22,9 +22,24 @@ def blobs(classes, n=160):
     return X / 5, np.array(list("dacbe"))[y]
 
 
-@parametrize_with_checks([sq.SVC(), sq.SVC(kernel="linear")])
+ESTIMATORS = [sq.SVC, sq.NuSVC, sq.SVR, sq.NuSVR, sq.QuantileSVR, sq.OneClassSVM]
+
+
+@pytest.mark.filterwarnings("ignore:.*w = 0 and rho = 0")
+@parametrize_with_checks(
+    [
+        *(kind(kernel=kernel) for kind in ESTIMATORS for kernel in ("rbf", "linear")),
+        sq.SVC(loss="squared_hinge", fit_intercept=False),
+        sq.SVC(probability=True),
+    ]
+)
 def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+    try:
+        check(estimator)
+    except (sq.InvalidProblemError, AssertionError) as error:
+        if not (isinstance(estimator, sq.NuSVC) and "is infeasible" in f"{error}{error.__cause__}"):
+            raise
+        pytest.skip("The check's classes are too unequal for this nu.")
 
 
 @pytest.mark.parametrize("classes", [2, 4])

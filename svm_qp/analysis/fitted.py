@@ -18,9 +18,9 @@ KINDS = SVC, NuSVC, LinearSVC, SVR, NuSVR, LinearSVR, OneClassSVM
 
 def problem_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     names, has_kernel = getattr(model, "feature_names_in_", None), hasattr(model, "shape_fit_")
-    width = model.shape_fit_[1] if has_kernel else model.n_features_in_
-    rows = inputs.read_new_rows(X, None if names is None else tuple(names), width)
+    width = model.shape_fit_[-1] if has_kernel else model.n_features_in_
     kernel = named_kernel(model.kernel, model.degree, model._gamma, model.coef0) if has_kernel else Linear()
+    rows = X if kernel.has_function else inputs.read_new_rows(X, None if names is None else tuple(names), width, kernel)
     if isinstance(model, OneClassSVM):
         return OneClassProblem(rows, model.nu, kernel, sample_weight)
     if y is None:
@@ -70,8 +70,10 @@ def _support_rows(model: Any, problem: Any, sample_weight: Any) -> Array:
         beta, stored = dense(model.dual_coef_).ravel(), sparse.csr_array(model.support_vectors_)
         for rows in (weighted[np.minimum(model.support_, len(weighted) - 1)], model.support_):
             # A transformer's fit_transform and transform can differ by rounding, or a little more if randomized.
-            ours = sparse.csr_array(take(problem.X, rows))
-            same_rows = 0 in stored.shape or abs(ours - stored).max() <= 1e-3 * abs(stored).max()
+            same_rows = (
+                0 in stored.shape
+                or abs(sparse.csr_array(take(problem.X, rows)) - stored).max() <= 1e-3 * abs(stored).max()
+            )
             same_labels = not hasattr(problem, "classes") or (beta * problem.y[rows] >= 0).all()
             same_caps = not hasattr(problem, "C") or (abs(beta) <= 1.001 * problem.penalties[rows]).all()
             if same_rows and same_labels and same_caps:

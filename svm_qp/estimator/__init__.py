@@ -1,5 +1,7 @@
-"""A scikit-learn classifier over the same solving code."""
+"""scikit-learn estimators over the same solving code."""
 
-from svm_qp.estimator.svc import SVC
+from svm_qp.estimator.classifiers import SVC, NuSVC
+from svm_qp.estimator.one_class import OneClassSVM
+from svm_qp.estimator.regressors import SVR, NuSVR, QuantileSVR
 
-__all__ = ["SVC"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.gram import PLAIN, Arithmetic, Gram
+from svm_qp.kernels.samples import Form, as_table
 from svm_qp.support.arrays import Array, Matrix, is_sparse, squared_norms
 
 
@@ -37,6 +38,19 @@ class Kernel(ABC):
         """Whether that has to be tested on the rows at hand."""
         return not self.always_valid
 
+    @property
+    def has_function(self) -> bool:
+        """Whether a function of the user's is part of it."""
+        return False
+
+    @property
+    def needs_numbers(self) -> bool:
+        return True
+
+    def taking(self, form: Form) -> Self:
+        """This kernel, with any function in it given its samples in this form."""
+        return self
+
     def power_series(self) -> list[Fraction]:
         """The coefficients of k as a polynomial in x·z, if it is one and none is negative. Otherwise empty."""
         return []
@@ -47,10 +61,18 @@ class Kernel(ABC):
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
         """The matrix of k(xᵢ, zⱼ). Z defaults to X, and gamma="scale" is measured on Z."""
-        X = _float_rows(X)
-        Z = X if Z is None else _float_rows(Z)
-        gram = self.fitted(Z, np.ones(Z.shape[0])).gram(X, Z, PLAIN)
+        kernel = self.taking(as_table(X)[1]) if self.has_function else self
+        X = self._table(X)
+        Z = X if Z is None else self._table(Z)
+        return kernel.fitted(Z, np.ones(Z.shape[0])).matrix(X, Z)
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Array:
+        """The same, for rows as a problem holds them."""
+        gram = self.gram(X, Z, PLAIN)
         return gram.matrix(np.arange(X.shape[0]), np.arange(Z.shape[0])) + gram.level
+
+    def _table(self, X: Any) -> Matrix:
+        return _float_rows(X) if self.needs_numbers or sparse.issparse(X) else as_table(X)[0]
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         return Sum(self, _as_kernel(other))
@@ -101,6 +123,10 @@ class Constant(Kernel):
     def power_series(self) -> list[Fraction]:
         return [Fraction(self.value)]
 
+    @property
+    def needs_numbers(self) -> bool:
+        return False
+
     def __repr__(self) -> str:
         return f"{self.value:g}"
 
@@ -123,6 +149,17 @@ class _Pair(Kernel):
     @property
     def needs_testing(self) -> bool:
         return self.left.needs_testing or self.right.needs_testing
+
+    @property
+    def has_function(self) -> bool:
+        return self.left.has_function or self.right.has_function
+
+    @property
+    def needs_numbers(self) -> bool:
+        return self.left.needs_numbers or self.right.needs_numbers
+
+    def taking(self, form: Form) -> Self:
+        return type(self)(self.left.taking(form), self.right.taking(form))
 
     def fitted(self, X: Matrix, weights: Array) -> Self:
         return type(self)(self.left.fitted(X, weights), self.right.fitted(X, weights))

@@ -1,8 +1,8 @@
 """Kernels whose values the user supplies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from scipy import sparse
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.algebra import Kernel
 from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
+from svm_qp.kernels.samples import Form
 from svm_qp.support.arrays import Array, Matrix, dense, take
 
 
@@ -42,11 +43,13 @@ class Semidefinite(Precomputed):
 class Custom(Kernel):
     """`function(X, Z)` returns the matrix of k(xᵢ, zⱼ) for two blocks of rows. Threads may call it at once.
 
+    The blocks are copies, of the type that X has: text, a frame, or anything else that holds one entry for each sample.
     Its whole Gram matrix is tested for convexity, unless you vouch for that with `assume_valid`.
     """
 
     function: Callable[[Any, Any], Any]
     assume_valid: bool = False
+    form: Form = field(default=Form(), compare=False, kw_only=True)  # in which the function gets its samples
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -60,6 +63,17 @@ class Custom(Kernel):
     def needs_testing(self) -> bool:
         return not self.assume_valid
 
+    @property
+    def has_function(self) -> bool:
+        return True
+
+    @property
+    def needs_numbers(self) -> bool:
+        return False
+
+    def taking(self, form: Form) -> Self:
+        return replace(self, form=form)
+
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         def strip(columns: Array) -> Callable[[Array], Array]:
             block = take(Z, columns)
@@ -70,7 +84,7 @@ class Custom(Kernel):
         return _given_gram(strip, diagonal, Z.shape[0], arithmetic)
 
     def _values(self, X: Matrix, Z: Matrix) -> Array:
-        values = self.function(X, Z)
+        values = self.function(self.form.given(X), self.form.given(Z))
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
         if values.shape != (X.shape[0], Z.shape[0]):
             raise InvalidProblemError(

@@ -24,6 +24,10 @@ def require_plane(solution: Solution) -> None:
             "With Precomputed(), the rows have no coordinates to draw a boundary in. "
             f"Solve with Custom(function) on two columns, or {others}"
         )
+    if problem.X.dtype == object or np.isnan(problem.X.sum()):
+        raise InvalidProblemError(
+            f"A boundary needs two columns of numbers, with none missing. Solve on such, or {others}"
+        )
     if problem.X.shape[1] != 2:
         raise InvalidProblemError(
             f"A boundary is drawn in two dimensions, but X has {problem.X.shape[1]:,}. "

@@ -51,7 +51,7 @@ def draw_tube(solution: RegressionSolution, ax: Axes) -> tuple[list[Entry], str]
 def _view(solution: RegressionSolution, ax: Axes) -> tuple[Array, Array, Array]:
     """Name the axes. Gives each row's place across them, a grid of such places, and f on that."""
     problem = solution.problem
-    has_one_column = problem.kernel.reads_rows and problem.X.shape[1] == 1
+    has_one_column = problem.kernel.reads_rows and problem.X.shape[1] == 1 and problem.X.dtype != object
     across = dense(problem.X)[:, 0] if has_one_column else solution.scores
     is_flat = across.min() == across.max()
     grid = np.linspace(across.min(), across.max(), 400) + is_flat * np.linspace(-1, 1, 400) * (np.ptp(problem.y) or 1)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.problem import inputs
 from svm_qp.problem.answer import Answer, Layout
@@ -46,26 +46,28 @@ class BaseProblem(Report):
     def trusted(cls, **given: Any) -> Self:
         """A problem from values that are already checked, such as a step of the solving pipeline makes."""
         problem = cls.__new__(cls)
-        problem._set(**{"kernel": LINEAR, "index": None, "columns": None, "diagonal_shift": None} | given)
+        vars(problem).update({"kernel": LINEAR, "index": None, "columns": None, "diagonal_shift": None} | given)
+        problem.__setstate__({"penalties": problem._penalties()})
+        return problem
+
+    @classmethod
+    def _checked(cls, **given: Any) -> Self:
+        """As `trusted`, but with the checks that depend on all the values together."""
+        problem = cls.trusted(**given)._require_feasible()
+        X, shift = made_convex(problem.kernel, problem.X, problem.weights, problem._is_balanced)
+        problem.__setstate__({"X": X, "diagonal_shift": shift})
         return problem
 
     def _changed(self, **changes: Any) -> Self:
         return self.trusted(**vars(self) | changes)
 
-    def _set(self, **given: Any) -> None:
-        vars(self).update(given)
-        self.__setstate__({"penalties": self._penalties()})
-
     def _take(self, X: Any, rows: Matrix, kernel: Kernel, own_weights: Array, y: Any = None, /, **given: Any) -> None:
         """The last step of a constructor. `rows` is X as `read_training_rows` gave it."""
-        if not isinstance(kernel, Kernel):
-            raise InvalidProblemError(
-                f"kernel is {kernel!r}. Give a kernel object, such as Linear(), RBF(gamma=0.5) or Custom(function)."
-            )
-        self._set(kernel=kernel.fitted(rows, own_weights), **given)
-        rows, shift = made_convex(self.kernel, rows, self.weights, self._is_balanced)
         named = {"index": inputs.row_index(X, y), "columns": inputs.column_names(X)}
-        self.__setstate__({"X": rows, "diagonal_shift": shift} | named)
+        self.__setstate__(vars(self._checked(X=rows, kernel=kernel.fitted(rows, own_weights), **named, **given)))
+
+    def _require_feasible(self) -> Self:
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -98,7 +100,9 @@ class BaseProblem(Report):
                 return name
         if not np.array_equal(self.penalties, other.penalties):
             return "C or the weights" if "C" in vars(self) else "the weights"
-        return "X" if self.X is not other.X and (self.X != other.X).sum() else None
+        if is_sparse(self.X) or is_sparse(other.X):
+            return "X" if (self.X != other.X).sum() else None
+        return None if self.X is other.X or pd.DataFrame(self.X).equals(pd.DataFrame(other.X)) else "X"
 
     # What each kind says of itself
 

@@ -10,6 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels import Kernel
+from svm_qp.kernels.samples import Form, as_table
 from svm_qp.support.arrays import Array, Matrix, is_sparse
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import require_memory
@@ -41,7 +43,8 @@ def read_rows(X: Any, copy: bool) -> Matrix:
         )
     if sparse.issparse(rows):
         _require_real(rows.dtype, "X")
-        rows = sparse.csr_array(rows.astype(np.float64), copy=False)
+        is_ready = not copy and rows.format == "csr" and rows.dtype == np.float64 and rows.has_canonical_format
+        rows = sparse.csr_array(rows if is_ready else rows.astype(np.float64), copy=False)
         rows.sum_duplicates()
     values: Array = rows.data if is_sparse(rows) else rows.ravel()
     with np.errstate(over="ignore", invalid="ignore"):
@@ -57,18 +60,34 @@ def read_rows(X: Any, copy: bool) -> Matrix:
     return rows
 
 
-def read_training_rows(X: Any) -> Matrix:
-    """A copy of X, which is not empty."""
+def read_training_rows(X: Any, kernel: Kernel) -> tuple[Matrix, Kernel]:
+    """A copy of X, which is not empty, and the kernel, which any function of the user's gets X's form from."""
+    if not isinstance(kernel, Kernel):
+        raise InvalidProblemError(
+            f"kernel is {kernel!r}. Give a kernel object, such as Linear(), RBF(gamma=0.5) or Custom(function)."
+        )
     if hasattr(X, "__len__") and not hasattr(X, "shape") and len(X) == 0:
         X = np.empty((0, 0))
-    rows = read_rows(X, copy=True)
+    if kernel.has_function:
+        rows, form = _read_samples(X, kernel)
+        kernel = kernel.taking(form)
+    else:
+        rows = read_rows(X, copy=True)
     if 0 in rows.shape:
         lacking = "rows" if rows.shape[0] == 0 else "columns"
         raise InvalidProblemError(f"X is empty: it has no {lacking}. Check how the data was loaded or filtered.")
-    return rows
+    return rows, kernel
 
 
-def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int) -> Matrix:
+def _read_samples(X: Any, kernel: Kernel) -> tuple[Matrix, Form]:
+    """A function takes anything. A kernel that is combined with it needs finite numbers."""
+    if not (isinstance(X, list | tuple) or np.ndim(X)):
+        raise InvalidProblemError(f"X is {X!r:.60}. Give a sequence or a table, with one entry for each sample.")
+    rows, form = as_table(np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X)
+    return read_rows(X, copy=True) if sparse.issparse(X) or kernel.needs_numbers else rows, form
+
+
+def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int, kernel: Kernel) -> Matrix:
     """Rows to predict on, with a frame's columns matched to the training columns by name."""
     names = column_names(X)
     if columns is not None and names is not None and names != columns:
@@ -80,7 +99,7 @@ def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int) -> Matrix
         if len(present) < len(names) or len(set(columns)) < len(columns):
             raise InvalidProblemError("Column names repeat, so they cannot be matched. Make them unique.")
         X = X[list(columns)]
-    rows = read_rows(X, copy=False)
+    rows = _read_samples(X, kernel)[0] if kernel.has_function else read_rows(X, copy=False)
     if rows.shape[1] != width:
         raise InvalidProblemError(
             f"X has {rows.shape[1]} columns, but the problem has {width}. Pass the columns that it was given."

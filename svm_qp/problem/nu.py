@@ -39,7 +39,6 @@ class NuProblem(TwoClassProblem):
         class_weight: Any = None,
     ):
         self._take_labelled(X, y, kernel, sample_weight, class_weight, nu=inputs.read_nu(nu))
-        self._require_feasible()
 
     def with_nu(self, nu: float) -> Self:
         """The same rows, kernel and weights under another ν. Nothing is copied."""

@@ -27,7 +27,7 @@ class OneClassProblem(BaseProblem):
     _formulas = Formulas("alpha", "sum(alpha) = 1", "f + xi")
 
     def __init__(self, X: Any, nu: float = 0.5, kernel: Kernel = SCALED_RBF, sample_weight: Any = None):
-        rows = inputs.read_training_rows(X)
+        rows, kernel = inputs.read_training_rows(X, kernel)
         weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
         self._take(X, rows, kernel, weights, weights=weights, nu=inputs.read_nu(nu))
 

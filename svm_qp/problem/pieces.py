@@ -112,6 +112,11 @@ class Pieces:
         """Whether Σβ = 0 over all pieces. Only then does moving the origin change nothing but the offsets."""
         return bool(self.group.max() < len(self.sums) and self.sums.sum() == 0)
 
+    @property
+    def allows_zero(self) -> bool:
+        """Whether β = 0 is feasible."""
+        return self.sums_are_limits or not self.sums.any()
+
     def sums_at(self, beta: Array) -> Array:
         """The sums that β is held to. Limits that it falls far short of could be met by adding to both groups alike."""
         if not self.sums_are_limits or (reached := abs(self.by_group(beta)).min()) > self.sums[0] / 2:

@@ -26,7 +26,7 @@ class TubeProblem(BaseProblem):
     _suffixes: ClassVar[tuple[str, ...]] = ("", "_star")
 
     def _take_targets(self, X: Any, y: Any, C: Any, kernel: Kernel, sample_weight: Any, **parameters: Any) -> None:
-        rows = inputs.read_training_rows(X)
+        rows, kernel = inputs.read_training_rows(X, kernel)
         targets, weights = (
             inputs.read_targets(y, rows.shape[0]),
             inputs.read_sample_weight(sample_weight, rows.shape[0]),
@@ -87,9 +87,7 @@ class RegressionProblem(TubeProblem):
     def __init__(
         self, X: Any, y: Any, C: float = 1.0, epsilon: float = 0.1, kernel: Kernel = LINEAR, sample_weight: Any = None
     ):
-        meaning = "a finite number, 0 or more. It is half the width of the tube, in the units of y"
-        epsilon = inputs.read_parameter(epsilon, "epsilon", lambda value: 0 <= value < math.inf, meaning)
-        self._take_targets(X, y, C, kernel, sample_weight, epsilon=epsilon)
+        self._take_targets(X, y, C, kernel, sample_weight, epsilon=read_epsilon(epsilon))
 
     @property
     def _pieces_per_row(self) -> int:
@@ -172,9 +170,7 @@ class QuantileProblem(TubeProblem):
     def __init__(
         self, X: Any, y: Any, C: float = 1.0, quantile: float = 0.5, kernel: Kernel = LINEAR, sample_weight: Any = None
     ):
-        meaning = "a number between 0 and 1, such as 0.9. It is the share of the rows that lie below f"
-        quantile = inputs.read_parameter(quantile, "quantile", lambda value: 0 < value < 1, meaning)
-        self._take_targets(X, y, C, kernel, sample_weight, quantile=quantile)
+        self._take_targets(X, y, C, kernel, sample_weight, quantile=read_quantile(quantile))
 
     def _pieces(self) -> Pieces:
         return self._tube(0.0, (self.quantile - 1) * self.penalties, self.quantile * self.penalties, sums=[0])
@@ -191,6 +187,16 @@ class QuantileProblem(TubeProblem):
 
 def read_finite_C(C: Any) -> float:
     return inputs.read_parameter(C, "C", lambda value: 0 < value < math.inf, "a positive, finite number")
+
+
+def read_epsilon(epsilon: Any) -> float:
+    meaning = "a finite number, 0 or more. It is half the width of the tube, in the units of y"
+    return inputs.read_parameter(epsilon, "epsilon", lambda value: 0 <= value < math.inf, meaning)
+
+
+def read_quantile(quantile: Any) -> float:
+    meaning = "a number between 0 and 1, such as 0.9. It is the share of the rows that lie below f"
+    return inputs.read_parameter(quantile, "quantile", lambda value: 0 < value < 1, meaning)
 
 
 def _in_turns(first: Array, second: Array) -> Array:

@@ -54,7 +54,7 @@ def require_steady(kernel: Kernel, X: Matrix, gram: Gram, rows: Array) -> float:
     allowed, largest = _allowed_difference(size, spread, slice(None)), 0.0
     every, half, one, other = slice(None), slice(len(rows) // 2, None), slice(0, 1), slice(-1, None)
     for down, across in [(one, every), (other, every), (every, one), (half, every), (every, half), (one, other)]:
-        values = kernel(take(X, rows[down]), take(X, rows[across]))
+        values = kernel.matrix(take(X, rows[down]), take(X, rows[across]))
         difference = abs(values - whole[down, across])
         largest = max(largest, (difference / size[across] / size[down, None]).max())
         if (excess := difference - allowed[down, across]).max() > 0:

@@ -22,7 +22,7 @@ class TwoClassProblem(BaseProblem):
     def _take_labelled(
         self, X: Any, y: Any, kernel: Kernel, sample_weight: Any, class_weight: Any, **parameters: Any
     ) -> None:
-        rows = inputs.read_training_rows(X)
+        rows, kernel = inputs.read_training_rows(X, kernel)
         classes, signs = inputs.read_labels(y, rows.shape[0])
         is_positive = signs > 0
         own_weights, weights, _ = inputs.read_weights(sample_weight, class_weight, classes, is_positive.view(np.int8))

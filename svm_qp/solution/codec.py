@@ -34,7 +34,8 @@ class Codec:
         self.arrays = {} if arrays is None else arrays
         self.left_out: list[str] = []
 
-    def encode(self, value: Any) -> Any:
+    def encode(self, value: Any, name: str = "") -> Any:
+        """`name` is for the entry of the file, if the value is a plain array."""
         if isinstance(value, np.number | np.bool_):
             value = value.item()
         if value is None or isinstance(value, str | int | float):
@@ -42,7 +43,7 @@ class Codec:
         if isinstance(value, dict):
             return {key: self.encode(item) for key, item in value.items()}
         if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
-            self.arrays[key := f"array_{len(self.arrays)}"] = value
+            self.arrays[key := name or f"array_{len(self.arrays)}"] = value
             return ["array", key]
         kind, *parts = self._parts(value)
         return [kind, *map(self.encode, parts)]
@@ -59,6 +60,10 @@ class Codec:
         match value:
             case tuple():
                 return "tuple", *value
+            case list():
+                return "list", *value
+            case np.ndarray(ndim=2):
+                return "table", value.ravel(), value.shape
             case np.ndarray():
                 return "objects", *value.tolist()
             case sparse.csr_array():
@@ -81,7 +86,7 @@ class Codec:
         for kind, (type_, write, _) in SCALARS.items():
             if isinstance(value, type_):
                 return kind, *write(value)
-        if (note := f"labels of type {type(value).__name__}, which are kept as text") not in self.left_out:
+        if (note := f"values of type {type(value).__name__}, which are kept as text") not in self.left_out:
             self.left_out.append(note)
         return "text", str(value)
 
@@ -89,6 +94,8 @@ class Codec:
 READERS: dict[str, Callable[..., Any]] = {
     "text": str,
     "tuple": lambda *items: items,
+    "list": lambda *items: list(items),
+    "table": np.reshape,
     "objects": lambda *items: np.fromiter(items, object, len(items)),
     "sparse": lambda values, columns, starts, shape: sparse.csr_array((values, columns, starts), shape=shape),
     "range": lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),

@@ -30,10 +30,7 @@ class NuSolution(Solution):
         return [*super()._own_rows(), ("rho", f"{self.rho:.6g}")]
 
     def _constant_note(self) -> str:
-        return (
-            f"nu = {self.problem.nu:g} is so small that w = 0 and rho = 0: the classes overlap too much for any margin "
-            "with so few rows inside it. The model is a constant. Raise nu, or use a more flexible kernel."
-        )
+        return too_small_a_nu(self.problem.nu)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -44,9 +41,9 @@ class OneClassSolution(Solution):
 
     _slack_place = "beyond it"
 
-    def predict(self, X: Any) -> Array:
-        """+1 where f(x) ≥ 0, and −1 for an outlier."""
-        return np.where(self.decision_function(X) >= 0, 1, -1)
+    @property
+    def _classes(self) -> Array:
+        return np.array([-1, 1])
 
     @property
     def scores(self) -> Array:
@@ -90,9 +87,9 @@ class RegressionSolution(Solution):
 
     _slack_place = "beyond it"
 
-    def predict(self, X: Any) -> Array:
-        """f(x) for each row."""
-        return self.decision_function(X)
+    @property
+    def _classes(self) -> None:
+        return None
 
     @property
     def scores(self) -> Array:
@@ -128,6 +125,13 @@ class RegressionSolution(Solution):
         if self.certificate.is_zero and self.epsilon > 0:
             return "The tube holds every row, so w = 0 and the objective is 0. Lower epsilon to fit anything."
         return super()._constant_note()
+
+
+def too_small_a_nu(nu: float) -> str:
+    return (
+        f"nu = {nu:g} is so small that w = 0 and rho = 0: the classes overlap too much for any margin with so few "
+        "rows inside it. The model is a constant. Raise nu, or use a more flexible kernel."
+    )
 
 
 def solution_of(problem: BaseProblem, **fields: Any) -> Solution:

@@ -1,23 +1,41 @@
-"""Read a saved solution."""
+"""Read a saved solution or predictor."""
 
 import os
 from typing import Any
 
+import numpy as np
+
 from svm_qp.errors import InvalidProblemError
 from svm_qp.solution import saving
 from svm_qp.solution.kinds import solution_of
+from svm_qp.solution.predictor import Predictor
 from svm_qp.solution.solution import Solution
 
+CHECKED_ROWS = 50
 
-def load(path: str | os.PathLike[str], *, function: Any = None) -> Solution:
-    """Read a saved solution. If its kernel is `Custom`, pass the function again (a list, if there are several)."""
-    solution = solution_of(**saving.read(path, function))
-    if function is not None:
-        problem, rows = solution.problem, slice(None, None, 1 + solution.problem.n // 50)
-        shifted = 0 if problem.diagonal_shift is None else problem.diagonal_shift.max() * solution._answer.alpha.sum()
-        allowed = 1e-5 * (solution._unit + abs(solution.margins[rows])) + shifted + 1e-12 * abs(solution.b)
-        if not (abs(solution.decision_function(problem.X[rows]) - solution.scores[rows]) <= allowed).all():
-            raise InvalidProblemError(
-                "This function does not give the saved margins. Pass the one that was solved with."
-            )
-    return solution
+
+def load(path: str | os.PathLike[str], *, function: Any = None) -> Any:
+    """Read a saved `Solution` or `Predictor`.
+
+    If its kernel is `Custom`, pass the function again (a list, if there are several).
+    """
+    fields = saving.read(path, function)
+    probe = fields.pop("probe", None)
+    loaded = solution_of(**fields) if "problem" in fields else Predictor(**fields)
+    if function is not None and not (
+        _gives_its_scores(loaded) if isinstance(loaded, Solution) else _gives(loaded, probe)
+    ):
+        raise InvalidProblemError("This function does not give the saved margins. Pass the one that was solved with.")
+    return loaded
+
+
+def _gives_its_scores(solution: Solution) -> bool:
+    problem, rows = solution.problem, slice(None, None, 1 + solution.problem.n // CHECKED_ROWS)
+    shifted = 0 if problem.diagonal_shift is None else problem.diagonal_shift.max() * solution._answer.alpha.sum()
+    allowed = 1e-5 * (solution._unit + abs(solution.margins[rows])) + shifted + 1e-12 * abs(solution.b)
+    return bool((abs(solution.predictor._function(problem.X[rows]) - solution.scores[rows]) <= allowed).all())
+
+
+def _gives(predictor: Predictor, probe: Any) -> bool:
+    """`probe` is the saved kernel between a few of the support vectors."""
+    return probe is None or np.allclose(saving.probe_of(predictor), probe, rtol=1e-5, atol=1e-5 * np.ptp(probe))

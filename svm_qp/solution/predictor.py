@@ -1,72 +1,73 @@
-"""f(x) on new rows, from w or else from the support vectors alone."""
+"""The small model: all that prediction needs, and no other training row."""
 
+import os
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from svm_qp.errors import InvalidProblemError
-from svm_qp.kernels import Kernel, Linear
-from svm_qp.kernels.gram import Arithmetic
-from svm_qp.kernels.monomials import monomial_count, monomials
-from svm_qp.support.arrays import Array, Matrix, compact, dense, is_sparse, take
-from svm_qp.support.repeats import Repeats
-
-BLOCK = 100_000  # new rows prepared at a time
-MONOMIAL_BLOCK = 200_000  # monomials at a time, which stay in the processor's cache
-WORTH_PREPARING = 1e7  # kernel values, from which it pays to look for zeros and repeats in the new rows
+from svm_qp.certificate import Certificate
+from svm_qp.kernels import Kernel
+from svm_qp.kernels.gram import arithmetic_for
+from svm_qp.problem import inputs
+from svm_qp.solution import saving
+from svm_qp.solution.function import ByFeatures, ByKernel
+from svm_qp.support.arrays import Array, Matrix, freeze
+from svm_qp.support.report import Report, Table, listed
 
 
-class Predictor:
-    """f(x) = w·φ(x) + b if there is a w, and otherwise Σⱼ βⱼ k(zⱼ, x) + b.
+@dataclass(frozen=True, repr=False, eq=False)
+class Predictor(Report):
+    """f(x) = w·φ(x) + b if there is a w, and otherwise Σ βⱼ k(zⱼ, x) + b over the support vectors zⱼ."""
 
-    With one column of w or β for each function, several functions share the work.
-    """
+    kernel: Kernel
+    b: float
+    classes: Array | None  # the labels for f < 0 and for f ≥ 0, or None for a regression
+    columns: tuple[Any, ...] | None
+    width: int  # the number of columns that new rows have
+    certificate: Certificate
+    w: Array | None = None  # on the columns, or on a polynomial kernel's monomials
+    beta: Array | None = None
+    support_vectors: Matrix | None = None
+    support: Array | None = None  # in their place, for a precomputed kernel: which columns of new rows are read
 
-    def __init__(self, kernel: Kernel, Z: Matrix, beta: Any, w: Array | None, b: Any, arithmetic: Arithmetic):
-        self.kernel, self.w, self.b, self.arithmetic = kernel, w, b, arithmetic
-        if w is not None:
-            return
-        self.total = beta.sum(axis=0, dtype=np.longdouble).astype(np.float64)
-        self.used = np.flatnonzero(beta.reshape(len(beta), -1).any(axis=1))
-        self.Z, self.beta = Z, beta[self.used]
-        if kernel.reads_rows and len(self.used):
-            support = take(Z, self.used)
-            repeats = Repeats.of_rows(support)
-            self.Z, self.used = repeats.distinct(support), np.arange(len(repeats.first))
-            self.beta = repeats.summed(self.beta, np.longdouble).astype(np.float64)
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())
 
-    def __call__(self, X: Matrix) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if isinstance(self.kernel, Linear):
-                scores = X @ self.w + self.b
-            else:
-                block, of = (
-                    (BLOCK, self._by_kernel)
-                    if self.w is None
-                    else (1 + MONOMIAL_BLOCK // len(self.w), self._by_monomials)
-                )
-                starts = range(0, X.shape[0], block)
-                scores = (
-                    of(X) if len(starts) <= 1 else np.concatenate([of(X[start : start + block]) for start in starts])
-                )
-        if not np.isfinite(scores).all():
-            row = np.argwhere(~np.isfinite(scores))[0, 0]
-            raise InvalidProblemError(f"The kernel overflows at row {row}. Scale new rows as the training rows were.")
-        return scores
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_function"}
 
-    def _by_monomials(self, X: Matrix) -> Array:
-        has_constant = len(self.w) > monomial_count(self.kernel, X.shape[1])  # type: ignore[arg-type]
-        return monomials(self.kernel, X, has_constant=has_constant) @ self.w + self.b
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
-    def _by_kernel(self, X: Matrix) -> Array:
-        Z, repeats = self.Z, None
-        if self.kernel.reads_rows:
-            X = sparse.csr_array(X) if is_sparse(Z) else dense(X)
-            if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
-                X = compact(X)
-                Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
-                X = repeats.distinct(X)
-        gram = self.kernel.gram(X, Z, self.arithmetic)
-        scores = gram.times(np.arange(X.shape[0]), self.used, self.beta) + (gram.level * self.total + self.b)
-        return scores if repeats is None else scores[repeats.which]
+    def decision_function(self, X: Any) -> Array:
+        """f(x) for each row. A frame's columns are matched by name."""
+        return self._function(inputs.read_new_rows(X, self.columns, self.width, self.kernel))
+
+    def predict(self, X: Any) -> Array:
+        """The label for each row: the greater one where f(x) ≥ 0. For a regression, f(x) itself."""
+        scores = self.decision_function(X)
+        return scores if self.classes is None else self.classes[(scores >= 0).astype(np.intp)]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .npz file, with no pickle, which `load` reads."""
+        saving.write_predictor(path, self)
+
+    @cached_property
+    def _function(self) -> ByFeatures | ByKernel:
+        if self.beta is None:
+            return ByFeatures(self.kernel, self.w, self.b)
+        Z = np.empty((self.width, 0)) if self.support_vectors is None else self.support_vectors
+        support = np.arange(len(self.beta)) if self.support is None else self.support
+        return ByKernel(self.kernel, Z, support, self.beta, self.b, arithmetic_for(2 * len(support)))
+
+    def _table(self) -> Table:
+        rows = [
+            ("predicts", "a number" if self.classes is None else " or ".join(map(str, self.classes.tolist()))),
+            ("columns", f"{self.width:,}" + (f": {listed(self.columns)}" if self.columns else "")),
+            ("holds", "w and b" if self.beta is None else f"{len(self.beta):,} support vectors, and b"),
+            ("relative gap", f"{self.certificate.relative_gap:.1e}"),
+        ]
+        return Table(f"Predictor, {'certified' if self.certificate.holds else 'NOT certified'}: {self.kernel!r}", rows)

@@ -1,4 +1,4 @@
-"""What a saved solution holds. docs/saving.md describes the format.
+"""What a saved solution or predictor holds. docs/saving.md describes the format.
 
 The names here are the file's. If a field of a class is renamed, these stay, and are mapped to it.
 """
@@ -14,18 +14,23 @@ import numpy as np
 from svm_qp import kernels
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels.samples import Form
 from svm_qp.problem import NuProblem, NuRegressionProblem, OneClassProblem, Problem, QuantileProblem, RegressionProblem
 from svm_qp.solution import archive, version_1
 from svm_qp.solution.codec import Codec
 from svm_qp.solution.prices import Price, Prices
 from svm_qp.solution.readout import Readout
 
-FORMAT, VERSION = "svm_qp solution", 3
+VERSION = 3  # of both formats
+SOLUTION_FORMAT, PREDICTOR_FORMAT = "svm_qp solution", "svm_qp predictor"
+PROBED = 8  # support vectors, on which a Custom kernel's values are saved to know its function by
 
 SOLUTION = "alpha mu xi margins w beta monomial_w b b_interval w_norm solver form route terms"
 PROBLEM = "X weights index columns diagonal_shift"
 CERTIFICATE = "primal dual rounding residuals tol negligible"
 READOUT = "status alpha mu xi b form solver objective w margins miss"
+PREDICTOR = "b classes columns width w beta support_vectors support"
+FORM = "container shape dtypes columns"
 TUBE = "alpha_star mu_star xi_star epsilon"
 # Each kind of problem: its class, its own fields, and those that its solution and its readout have besides.
 PROBLEMS: dict[str, tuple[Any, str, str]] = {
@@ -74,18 +79,45 @@ def write(path: str | os.PathLike[str], solution: Any) -> None:
     }
     if solution.terms:
         codec.left_out.append(f"your CVXPY terms ({', '.join(solution.terms)}), of which the text and prices are kept")
-    header = {"format": FORMAT, "version": VERSION, "solution": codec.encode(fields), "left_out": codec.left_out}
+    header = {
+        "format": SOLUTION_FORMAT,
+        "version": VERSION,
+        "solution": codec.encode(fields),
+        "left_out": codec.left_out,
+    }
     _state_left_out(codec.left_out)
     archive.write(path, header, codec.arrays)
 
 
+def write_predictor(path: str | os.PathLike[str], predictor: Any) -> None:
+    """Its arrays keep their names in the file, so that NumPy alone can read them."""
+    codec = Codec()
+    fields = _fields(predictor, PREDICTOR) | {
+        "b": np.array(predictor.b),
+        "kernel": _describe(predictor.kernel, codec.left_out),
+        "certificate": _fields(predictor.certificate, CERTIFICATE),
+        "probe": probe_of(predictor),
+    }
+    encoded = {name: codec.encode(value, name) for name, value in fields.items()}
+    header = {"format": PREDICTOR_FORMAT, "version": VERSION, "predictor": encoded, "left_out": codec.left_out}
+    _state_left_out(codec.left_out)
+    archive.write(path, header, codec.arrays)
+
+
+def probe_of(predictor: Any) -> Any:
+    if not predictor.kernel.has_function or len(predictor.beta) == 0:
+        return None
+    rows = predictor.support_vectors[:PROBED]
+    return predictor.kernel.matrix(rows, rows)
+
+
 def read(path: str | os.PathLike[str], function: Any) -> dict[str, Any]:
-    """The fields of the saved Solution."""
+    """The fields of the saved Solution or Predictor."""
     functions = function if isinstance(function, list | tuple) else [function]
     with open(path, "rb") as file:
         try:
             header, entries = archive.read(file)
-            is_newer = header["format"] == FORMAT and header["version"] > VERSION
+            is_newer = header["format"] in (SOLUTION_FORMAT, PREDICTOR_FORMAT) and header["version"] > VERSION
             if not is_newer:
                 fields = _checked_fields(header, entries)
                 left_out = [item for item in header["left_out"] if function is None or "Custom" not in item]
@@ -93,7 +125,7 @@ def read(path: str | os.PathLike[str], function: Any) -> dict[str, Any]:
             if isinstance(error, InvalidProblemError) and "more than is free" in str(error):
                 raise
             raise InvalidProblemError(
-                f"{path} is not a solution saved by svm_qp, or it is truncated, damaged or edited. "
+                f"{path} is not a solution saved by svm_qp, nor a predictor, or it is truncated, damaged or edited. "
                 "Save or copy it again."
             ) from error
     if is_newer:
@@ -102,25 +134,33 @@ def read(path: str | os.PathLike[str], function: Any) -> dict[str, Any]:
             "It was saved by a newer release: upgrade svm_qp."
         )
     if function is not None:
-        fields = _built(Codec(entries).decode(header["solution"]), header["version"], iter(functions))
+        fields = _built(header, entries, iter(functions))
     _state_left_out(left_out)
     return fields
 
 
 def _checked_fields(header: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
-    if header["format"] != FORMAT or header["version"] not in range(1, VERSION + 1):
+    if header["format"] not in (SOLUTION_FORMAT, PREDICTOR_FORMAT) or header["version"] not in range(1, VERSION + 1):
         raise ValueError("The format is another's.")
     has_digest = header["version"] > 1 or "digest" in entries
     if has_digest and not np.array_equal(entries["digest"], archive.digest(entries)):
         raise ValueError("The digest is not that of the contents.")
-    fields = _built(Codec(entries).decode(header["solution"]), header["version"], iter([]))
+    fields = _built(header, entries, iter([]))
     if not has_digest:
         left_out = " ".join(header["left_out"])
         version_1.require_consistent(fields, "Custom" not in left_out, has_own_labels="kept as text" not in left_out)
     return fields
 
 
-def _built(saved: dict[str, Any], version: int, functions: Iterator[Any]) -> dict[str, Any]:
+def _built(header: dict[str, Any], entries: dict[str, Any], functions: Iterator[Any]) -> dict[str, Any]:
+    if header["format"] == PREDICTOR_FORMAT:
+        saved = Codec(entries).decode(header["predictor"])
+        return _picked(saved, f"{PREDICTOR} probe") | {
+            "b": float(saved["b"]),
+            "kernel": _rebuild(saved["kernel"], functions),
+            "certificate": Certificate(**_picked(saved["certificate"], CERTIFICATE)),
+        }
+    saved, version = Codec(entries).decode(header["solution"]), header["version"]
     saved = version_1.upgraded(saved) if version == 1 else saved
     saved = _from_version_2(saved) if version <= 2 else saved
     kernel = _rebuild(saved["problem"]["kernel"], functions)
@@ -157,7 +197,8 @@ def _picked(saved: dict[str, Any], names: str) -> dict[str, Any]:
 def _describe(kernel: kernels.Kernel, left_out: list[str]) -> dict[str, Any]:
     if type(kernel) is kernels.Custom:
         left_out.append(f"the function of {kernel!r}, which load(path, function=...) takes")
-        return {"kind": "Custom", "name": kernel.name, "assume_valid": kernel.assume_valid}
+        form = _fields(kernel.form, FORM) | {"dtypes": tuple(map(str, kernel.form.dtypes))}
+        return {"kind": "Custom", "name": kernel.name, "assume_valid": kernel.assume_valid, "form": form}
     for kind, (class_, names) in KERNELS.items():
         if type(kernel) is class_:
             parts = _fields(kernel, names).items()
@@ -171,9 +212,9 @@ def _describe(kernel: kernels.Kernel, left_out: list[str]) -> dict[str, Any]:
 
 def _rebuild(description: dict[str, Any], functions: Iterator[Any]) -> kernels.Kernel:
     if description["kind"] == "Custom":
-        return kernels.Custom(
-            next(functions, None) or MissingFunction(description["name"]), description["assume_valid"]
-        )
+        function = next(functions, None) or MissingFunction(description["name"])
+        # Before version 3, every function was given arrays of float64.
+        return kernels.Custom(function, description["assume_valid"], form=Form(**description.get("form", {})))
     class_, names = KERNELS[description["kind"]]
     parts = _picked(description, names).items()
     return class_(**{k: _rebuild(v, functions) if isinstance(v, dict) else v for k, v in parts})

@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.certificate import Certificate
-from svm_qp.kernels.gram import arithmetic_for
-from svm_qp.problem import inputs
 from svm_qp.problem.answer import Answer
 from svm_qp.solution import saving
 from svm_qp.solution.predictor import Predictor
 from svm_qp.solution.prices import Prices
 from svm_qp.solution.readout import Readout
-from svm_qp.support.arrays import Array, freeze
+from svm_qp.support.arrays import Array, freeze, take
 from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
@@ -93,13 +91,25 @@ class Solution(Report):
         is_small = self.w_norm**2 <= 1e-13 * abs(self.objective)
         return self.w_norm == 0 or bool(is_small and np.ptp(self.scores) <= 1e-9 * self._unit)
 
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The small model: f, the labels, the column names and the certificate, with no row that f does not need."""
+        problem = self.problem
+        parts: dict[str, Any] = {"w": self._explicit_w}
+        if self._explicit_w is None and self.beta is not None:
+            support = np.flatnonzero(self.beta)
+            parts = {"support_vectors": take(problem.X, support)} if problem.kernel.reads_rows else {"support": support}
+            parts["beta"] = self.beta[support]
+        width = problem.X.shape[1]
+        return Predictor(problem.kernel, self.b, self._classes, problem.columns, width, self.certificate, **parts)
+
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
-        return self._predictor(inputs.read_new_rows(X, self.problem.columns, self.problem.X.shape[1]))
+        return self.predictor.decision_function(X)
 
     def predict(self, X: Any) -> Array:
-        """The label for each row: the greater one where f(x) ≥ 0."""
-        return self.problem.classes[(self.decision_function(X) >= 0).astype(np.intp)]
+        """The label for each row: the greater one where f(x) ≥ 0, or −1 for an outlier. For a regression, f(x)."""
+        return self.predictor.predict(X)
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each training row, under the user's own index."""
@@ -114,10 +124,9 @@ class Solution(Report):
         """w on the features, where they are written out. It then defines f, and otherwise β does."""
         return self.w if self.problem.is_linear else self.monomial_w
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        problem = self.problem
-        return Predictor(problem.kernel, problem.X, self.beta, self._explicit_w, self.b, arithmetic_for(problem.n))
+    @property
+    def _classes(self) -> Array | None:
+        return self.problem.classes
 
     @property
     def _answer(self) -> Answer:

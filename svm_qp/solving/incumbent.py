@@ -50,7 +50,7 @@ class Incumbent:
     def _offer_zero(self, beta: Array, found: Assessment, solver: str, answer: ModelAnswer | None) -> None:
         """No method reaches an optimum of 0 exactly, so w = 0 itself is tried if β leaves room for that."""
         zero = np.zeros(len(found.coefficients))
-        if not self.pieces.sums.any():
+        if self.pieces.allows_zero:
             self.offer_function(np.zeros(len(beta)), zero, solver, answer)
         elif found.certificate.dual >= -self.space.resolution(self.space.by_row(abs(beta))):
             self.offer_function(beta, zero, solver, answer)

@@ -77,7 +77,7 @@ def _meeting_of_features(problem: Problem, rows: Array) -> Array | None:
 def _meeting_of_given_values(problem: Problem, rows: Array) -> Array | None:
     """The means coincide if βᵀKβ = 0, which holds if Kβ is the same at all the rows that β uses."""
     if problem.kernel.reads_rows:
-        K = problem.kernel(take(problem.X, rows))
+        K = problem.kernel.matrix(X := take(problem.X, rows), X)
     else:
         K = dense(problem.X[rows[:, None], rows])
         K -= 0 if problem.diagonal_shift is None else np.diag(problem.diagonal_shift[rows])

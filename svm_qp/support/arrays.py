@@ -105,7 +105,7 @@ def freeze(*values: object) -> None:
             freeze(value.data, value.indices, value.indptr)
 
 
-def read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
+def read_only(array: Matrix) -> Matrix:
+    view = array.copy() if is_sparse(array) else array.view()
+    freeze(view)
     return view

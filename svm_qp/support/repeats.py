@@ -20,8 +20,10 @@ class Repeats(NamedTuple):
 
     @classmethod
     def of_rows(cls, X: Matrix) -> Self:
-        n, d = X.shape
-        keys = X @ _direction(d) if is_sparse(X) else np.einsum("ij,j->i", X, _direction(d))
+        n = X.shape[0]
+        if X.dtype == object:  # Only a function of the user's could tell which of these are alike.
+            return cls.none(n)
+        keys = fingerprints(X)
         order = np.argsort(keys)
         starts = np.flatnonzero(np.concatenate([[True], keys[order[1:]] != keys[order[:-1]]]))
         if len(starts) == n:
@@ -63,6 +65,12 @@ class Repeats(NamedTuple):
         used = np.flatnonzero(values.reshape(len(values), -1).any(axis=1))
         np.add.at(total, self.which[used], values[used].astype(dtype))
         return total
+
+
+def fingerprints(X: Matrix) -> Array:
+    """A number for each row, which is the very same for equal rows and seldom for others."""
+    direction = _direction(X.shape[1])
+    return X @ direction if is_sparse(X) else np.einsum("ij,j->i", X, direction)
 
 
 @lru_cache(maxsize=8)

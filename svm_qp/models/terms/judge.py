@@ -96,7 +96,7 @@ class Judge:
         (pool, _, raw, _, readout), pieces, space = outcome.answer, state.pieces, state.incumbent.space
         zero, beta = space.coefficients(np.zeros(state.problem.n)), np.zeros(pieces.n)
         offsets = raw.offsets * (not pieces.sums.any()) + pieces.level
-        if pieces.sums.any():
+        if not pieces.allows_zero:
             beta = pool.expand(active_set(pool.subproblem, outcome.answer.point).point.beta)
         idle = {name: 0 * value for name, value in outcome.multipliers.items()}
         no_slack = outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi))

@@ -1,0 +1,179 @@
+"""What all the estimators share: reading X, solving, scikit-learn's attributes, and a pickle without the rows."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.estimator.functions import Collector, Functions
+from svm_qp.estimator.parts import Options, Parts, solved_parts
+from svm_qp.estimator.solutions import Solutions
+from svm_qp.kernels import Kernel, Linear, Precomputed
+from svm_qp.kernels.names import named_kernel
+from svm_qp.models.solver_names import read_solver
+from svm_qp.problem import inputs
+from svm_qp.solution import Solution
+from svm_qp.support.arrays import Array, Matrix, is_sparse, read_only
+
+
+class BaseSVM(BaseEstimator):
+    """`cache_size`, `shrinking` and `max_iter` cannot change an optimum. They are taken so that a change of import is
+    enough."""
+
+    kernel: Any
+    degree: int
+    gamma: float | str
+    coef0: float
+    tol: float
+    solver: str
+    max_time: float | None
+    verbose: bool
+    C: float
+    nu: float
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, which is all that scikit-learn lets a constructor do."""
+        for name, value in parameters.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel in ("precomputed", Precomputed())
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_functions")
+
+    @property
+    def support_(self) -> Array:
+        return self._fitted.support.copy()
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        return self._as_given(self._fitted.support_vectors.copy())
+
+    @property
+    def n_support_(self) -> Array:
+        return self._fitted.n_support.copy()
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        fitted = self._fitted
+        return self._as_given((sparse.csr_array if is_sparse(fitted.support_vectors) else np.array)(fitted.dual_coef))
+
+    @property
+    def coef_(self) -> Matrix:
+        if not isinstance(self._fitted.kernel, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        return self._as_given(read_only(self._fitted.all_w()))
+
+    @property
+    def intercept_(self) -> Array:
+        return read_only(self._fitted.intercept)
+
+    @property
+    def kernel_(self) -> Kernel:
+        return self._fitted.kernel
+
+    @property
+    def _fitted(self) -> Functions:
+        if not hasattr(self, "_functions"):
+            check_is_fitted(self)
+        return self._functions
+
+    def _as_given(self, matrix: Matrix) -> Matrix:
+        """A user of SciPy's sparse matrices gets those, since * means something else to its sparse arrays."""
+        return sparse.csr_matrix(matrix) if self._takes_matrices and is_sparse(matrix) else matrix
+
+    @abstractmethod
+    def _problem(self) -> tuple[Any, dict[str, Any]]:
+        """The kind of problem, and its checked parameters."""
+
+    def _scale(self, solution: Solution) -> float:
+        """LIBSVM's f over the textbook's."""
+        return 1.0
+
+    def _read(self, X: Any, y: Any) -> tuple[Matrix, Any, Kernel, dict[str, Any]]:
+        """The rows, y as a column, the kernel, and the names of the rows and columns."""
+        kernel = named_kernel(self.kernel, self.degree, self.gamma, self.coef0)
+        names, needs_y = (
+            {"index": inputs.row_index(X), "columns": inputs.column_names(X)},
+            self.__sklearn_tags__().target_tags.required,
+        )
+        self._takes_matrices = sparse.isspmatrix(X)
+        with as_invalid_problem():
+            if needs_y and y is not None:
+                inputs.require_none_missing(y, "y")
+            checks = {"accept_sparse": True, "ensure_all_finite": False}
+            if kernel.has_function:  # It gets X as it was given.
+                validate_data(self, X, y if needs_y else None, skip_check_array=True)
+                y = column_or_1d(y, warn=True) if needs_y else None
+            elif needs_y:
+                X, y = validate_data(self, X, y, **checks)
+            else:
+                X = validate_data(self, X, **checks)
+        rows, kernel = inputs.read_training_rows(X, kernel)
+        if not kernel.reads_rows and rows.shape[0] != rows.shape[1]:
+            raise InvalidProblemError(f"A precomputed Gram matrix must be square, but X has shape {rows.shape}.")
+        return rows, inputs.read_column(y, "y", rows.shape[0]) if needs_y else None, kernel, names
+
+    def _solve(self, parts: Parts, n_jobs: int | None = None) -> None:
+        options = Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
+        collector, solutions = Collector(parts), Solutions(parts, options)
+        stages = np.zeros(parts.places, np.int32)
+        for number, solution in enumerate(solved_parts(parts, options, n_jobs)):
+            collector.add(number, solution, self._scale(solution))
+            solutions.add(number, solution)
+            stages[parts.place(number)] = solution.route.count(", ") + 1
+        self._functions, self._solutions = collector.functions(), solutions
+        self.n_iter_: Any = stages if parts.classes is not None else int(stages[0])
+        self.shape_fit_, self.fit_status_ = parts.X.shape, 0
+
+    def _new_rows(self, X: Any) -> Matrix:
+        kernel, width = self._fitted.kernel, self.shape_fit_[1]
+        is_named = hasattr(self, "feature_names_in_")
+        is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix) and X.dtype == np.float64
+        if kernel.has_function:
+            return inputs.read_new_rows(X, tuple(self.feature_names_in_) if is_named else None, width, kernel)
+        if not (
+            is_plain and X.shape[1:] == (width,) and X.shape[0] and not is_named
+        ):  # scikit-learn's checks are slow.
+            with as_invalid_problem():
+                X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
+        return inputs.read_rows(X, copy=False)
+
+
+class SingleSVM(BaseSVM):
+    """An estimator that solves one problem, on all the rows."""
+
+    @property
+    def solution_(self) -> Any:
+        check_is_fitted(self)
+        return self._solutions[None]
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        kind, parameters = self._problem()
+        rows, y, kernel, names = self._read(X, y)
+        weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
+        y = None if y is None else inputs.read_targets(y, rows.shape[0])
+        self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights)))
+
+    def _scores(self, X: Any) -> Array:
+        return self._fitted(self._new_rows(X))[:, 0]
+
+
+@contextmanager
+def as_invalid_problem() -> Iterator[None]:
+    """scikit-learn's checks and wording, under svm_qp's error."""
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidProblemError(str(error)) from error

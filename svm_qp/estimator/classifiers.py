@@ -1,0 +1,199 @@
+"""The classifiers, which take several classes one against one."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.estimator.base import BaseSVM, as_invalid_problem
+from svm_qp.estimator.functions import votes
+from svm_qp.estimator.parts import Parts
+from svm_qp.problem import NuProblem, Problem, inputs
+from svm_qp.problem.problem import read_parameters
+from svm_qp.solution.kinds import too_small_a_nu
+from svm_qp.support.arrays import Array, Matrix
+
+SCORES_AT_A_TIME = 4_000_000  # rows times pairs of classes
+
+
+def _is_calibrated(model: Any) -> bool:
+    if not model._wants_probability:
+        raise AttributeError("predict_proba is not available when probability=False. Fit with probability=True.")
+    return True
+
+
+class BaseClassifier(ClassifierMixin, BaseSVM):
+    class_weight: Any
+    decision_function_shape: str
+    break_ties: bool
+    probability: bool | str
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise InvalidProblemError(
+                f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
+            )
+        kind, parameters = self._problem()
+        rows, y, kernel, names = self._read(X, y)
+        classes = _classes_of(y)
+        codes = np.searchsorted(classes, y)
+        own_weights, weights, factors = inputs.read_weights(sample_weight, self.class_weight, classes, codes)
+        if np.count_nonzero(np.bincount(codes, weights)) < 2:
+            raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
+
+        self._solve(
+            Parts(kind, parameters | names, rows, codes, weights, kernel.fitted(rows, own_weights), classes),
+            self.n_jobs,
+        )
+        self.classes_, self.class_weight_ = classes, factors
+        self.__dict__.pop("_calibration", None)
+        if self._wants_probability:
+            from svm_qp.estimator.probability import calibrated  # scikit-learn is slow to load its calibration.
+
+            self._calibration = calibrated(self, X, rows, y, codes, own_weights)
+        return self
+
+    @property
+    def solutions_(self) -> Mapping[Any, Any]:
+        check_is_fitted(self)
+        return self._solutions
+
+    def decision_function(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        if len(self.classes_) == 2:
+            return self._fitted(rows)[:, 0]
+        return self._fitted(rows) if self.decision_function_shape == "ovo" else self._class_scores(rows)
+
+    def predict(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise InvalidProblemError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if len(self.classes_) == 2:
+            return self.classes_[(self._fitted(rows)[:, 0] >= 0).astype(np.intp)]
+        winners = self._in_blocks(
+            rows, lambda scores: votes(scores, self._fitted.sides, self.break_ties).argmax(axis=1)
+        )
+        return self.classes_[winners]
+
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self, "_calibration", msg="predict_proba is not available when fitted with probability=False.")
+        return self._calibration.predict_proba(self._class_scores(self._new_rows(X)))
+
+    @available_if(_is_calibrated)
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def _wants_probability(self) -> bool:
+        """scikit-learn's own default is now the word "deprecated"."""
+        return self.probability != "deprecated" and bool(self.probability)
+
+    def _class_scores(self, rows: Matrix) -> Array:
+        """A column for each class, or one for two."""
+        if len(self.classes_) == 2:
+            return self._fitted(rows)
+        return self._in_blocks(rows, lambda scores: votes(scores, self._fitted.sides, with_confidence=True))
+
+    def _in_blocks(self, rows: Matrix, summarize: Callable[[Array], Array]) -> Array:
+        """The scores of all pairs can take far more room than the rows, so they are summarized as they come."""
+        block = 1 + SCORES_AT_A_TIME // len(self._fitted.intercept)
+        blocks = [rows] if rows.shape[0] <= block else (rows[i : i + block] for i in range(0, rows.shape[0], block))
+        return np.concatenate([summarize(self._fitted(some)) for some in blocks])
+
+
+class SVC(BaseClassifier):
+    """scikit-learn's `SVC`, with every pair of classes certified to a relative gap of `tol`.
+
+    `loss` may be "squared_hinge". `solutions_` maps each pair of labels to its `Solution`. docs/estimator.md lists
+    every difference.
+    """
+
+    loss: str
+    fit_intercept: bool
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        max_time: float | None = None,
+        verbose: bool = False,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        probability: bool | str = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ):
+        self._keep(locals())
+
+    def _problem(self) -> tuple[Any, dict[str, Any]]:
+        return Problem, read_parameters(self.C, self.loss, self.fit_intercept)
+
+
+class NuSVC(BaseClassifier):
+    """scikit-learn's `NuSVC`, certified as `SVC` is. Class weights count, and f is divided by ρ as in LIBSVM."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        max_time: float | None = None,
+        verbose: bool = False,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        probability: bool | str = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ):
+        self._keep(locals())
+
+    def _problem(self) -> tuple[Any, dict[str, Any]]:
+        return NuProblem, {"nu": inputs.read_nu(self.nu)}
+
+    def _scale(self, solution: Any) -> float:
+        if solution.rho > 0 and not solution.certificate.is_zero:
+            return 1 / solution.rho
+        warnings.warn(too_small_a_nu(self.nu), stacklevel=4)
+        return 1.0
+
+
+def _classes_of(y: Array) -> Array:
+    with as_invalid_problem():
+        try:
+            classes = np.unique(y)
+        except TypeError as error:
+            raise ValueError("The labels cannot be ordered. Give labels of one type.") from error
+        is_discrete = y.dtype.kind in "biuU"  # Asking scikit-learn would be a tenth of a small fit.
+        if not is_discrete and type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
+            raise ValueError("Unknown label type: continuous. Give labels of classes, or use svm_qp.SVR.")
+    return classes

@@ -1,0 +1,154 @@
+"""All of a fit's functions, on one set of support vectors in LIBSVM's layout.
+
+Support vectors are sorted by class. With more than two classes, the first of each pair is the positive one.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_qp.estimator.parts import Parts, place_of_pair
+from svm_qp.kernels import Kernel, Linear
+from svm_qp.kernels.gram import FAST
+from svm_qp.solution import Solution
+from svm_qp.solution.function import ByFeatures, ByKernel
+from svm_qp.support.arrays import EPS, Array, Matrix, dense, is_sparse, squared_norms, take
+
+SAME_SCORES = 1e-10  # If β gives a pair's scores this closely, its w need not be kept.
+SMALL_MATRIX = 50_000  # values, which may be derived for speed however few the support vectors are
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    kernel: Kernel
+    support: Array
+    support_vectors: Matrix
+    n_support: Array
+    dual_coef: Array
+    intercept: Array
+    places_of_w: Array  # the functions that are defined by a w, since their β would lose digits
+    w: Matrix | None  # on the columns or the monomials
+
+    def __getstate__(self) -> list[Any]:
+        """Without what is derived."""
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def __setstate__(self, state: list[Any]) -> None:
+        vars(self).update(zip((field.name for field in fields(self)), state, strict=True))
+
+    def __call__(self, X: Matrix) -> Array:
+        """A column for each function."""
+        first, *others = (evaluate(X).reshape(X.shape[0], -1) for evaluate in self._evaluators)
+        for scores in others:
+            first[:, self.places_of_w] = scores
+        return first
+
+    def all_w(self) -> Matrix:
+        """Of a linear kernel. It is sparse if the rows are."""
+        if len(self.places_of_w) == len(self.intercept):
+            return self.w.copy()  # type: ignore[union-attr]
+        derived = self._beta() @ self.support_vectors
+        if self.w is None:
+            return derived
+        count = len(self.places_of_w)
+        placing = sparse.csr_array((np.ones(count), (self.places_of_w, np.arange(count))), (len(self.intercept), count))
+        return derived + placing @ self.w
+
+    @cached_property
+    def sides(self) -> Matrix:
+        """For each class and pair: +1 if the class is the pair's first, and −1 if it is the second."""
+        pairs = np.column_stack(np.triu_indices(len(self.n_support), 1)).astype(np.int32)
+        signs, starts = np.tile([1.0, -1.0], len(pairs)), np.arange(0, pairs.size + 1, 2, dtype=np.int32)
+        return sparse.csc_array((signs, pairs.ravel(), starts), shape=(len(self.n_support), len(pairs)))
+
+    @cached_property
+    def _evaluators(self) -> list[ByFeatures | ByKernel]:
+        """One for all functions, and then perhaps one for those that a w defines."""
+        Z, count = self.support_vectors, len(self.intercept)
+        if len(self.places_of_w) == count:
+            return [ByFeatures(self.kernel, self.w, self.intercept)]
+        if isinstance(self.kernel, Linear) and count * min(Z.shape[1], Z.size) <= max(Z.size, SMALL_MATRIX):
+            return [ByFeatures(self.kernel, self.all_w(), self.intercept)]
+        beta, b = (self.dual_coef[0], self.intercept[0]) if count == 1 else (self._beta(), self.intercept)
+        by_kernel = ByKernel(self.kernel, Z, self.support, beta, b, FAST)
+        return [by_kernel] if self.w is None else [by_kernel, ByFeatures(self.kernel, self.w, b[self.places_of_w])]
+
+    def _beta(self) -> Matrix:
+        """A line for each function, which is empty for those that a w defines."""
+        if len(self.intercept) == 1:
+            return sparse.csr_array(self.dual_coef)
+        k, by_row = len(self.n_support), sparse.csc_array(self.dual_coef)
+        own = np.repeat(np.repeat(np.arange(k, dtype=np.int32), self.n_support), np.diff(by_row.indptr))
+        other = by_row.indices + (by_row.indices >= own)
+        places = place_of_pair(np.minimum(own, other), np.maximum(own, other), k)
+        by_row.data[np.isin(places, self.places_of_w, kind="table")] = 0
+        return sparse.csc_array((by_row.data, places, by_row.indptr), shape=(len(self.intercept), len(self.support)))
+
+
+class Collector:
+    """Takes each part's solution as it comes, and keeps only what prediction needs of it."""
+
+    def __init__(self, parts: Parts):
+        self.parts, k = parts, parts.class_count
+        self.beta, self.w = np.zeros((k - 1, len(parts.weights))), dict[int, Matrix]()
+        self.codes = np.zeros(len(parts.weights), np.intp) if parts.classes is None else np.asarray(parts.y)
+        # A class with no weight has no solution, and loses to any other by 1.
+        has_weight = np.isin(np.arange(k), parts.pairs).astype(float)
+        self.intercept = np.subtract(*(has_weight[classes] for classes in np.triu_indices(k, 1)))
+
+    def add(self, number: int, solution: Solution, scale: float) -> None:
+        parts, (first, second) = self.parts, self.parts.pairs[number]
+        rows, place, scale = parts.rows(number), parts.place(number), scale if parts.class_count == 2 else -scale
+        is_first = self.codes[rows] == first
+        if (beta := solution.beta) is None:
+            beta = solution.alpha - getattr(solution, "alpha_star", 0)
+            beta = beta if parts.classes is None else np.where(is_first, -beta, beta)
+        self.beta[np.where(is_first, second - 1, first), rows] = scale * beta
+        self.intercept[place] = scale * solution.b
+        w = solution.monomial_w if solution.w is None else solution.w
+        if w is not None and (parts.places == 1 or not self._follows_from_beta(solution, beta, scale)):
+            self.w[place] = self._on_all_columns(scale * w[None]) if solution.w is not None else scale * w[None]
+
+    def functions(self) -> Functions:
+        parts, support = self.parts, np.flatnonzero(self.beta.any(axis=0))
+        support = support[np.argsort(self.codes[support], kind="stable")].astype(np.int32)
+        n_support = np.bincount(self.codes[support], minlength=1 if parts.classes is None else parts.class_count)
+        rows = take(parts.X, support) if parts.kernel.reads_rows else np.empty((0, 0))
+        ws = list(self.w.values())
+        w = None if not ws else sparse.vstack(ws, format="csr") if is_sparse(ws[0]) else np.vstack(ws)
+        places = np.array(list(self.w), np.int32)
+        dual_coef = self.beta.take(support, axis=1)
+        return Functions(parts.kernel, support, rows, n_support.astype(np.int32), dual_coef, self.intercept, places, w)
+
+    def _follows_from_beta(self, solution: Solution, beta: Array, scale: float) -> bool:
+        miss = solution.certificate.residuals["stationarity"] + EPS * abs(beta).sum() * self._longest
+        return bool(abs(scale) * miss * self._longest <= SAME_SCORES)
+
+    @cached_property
+    def _longest(self) -> float:
+        """‖φ(x)‖ of the longest row."""
+        longest = take(self.parts.X, np.array([squared_norms(self.parts.X).argmax()]))
+        return float(np.sqrt(self.parts.kernel(longest)[0, 0]))
+
+    def _on_all_columns(self, w: Array) -> Matrix:
+        X, columns = self.parts.X, self.parts.columns
+        if not is_sparse(X):
+            return dense(w)
+        used = np.flatnonzero(w)
+        indices = (used if columns is None else columns[used]).astype(np.int32)
+        return sparse.csr_array((w[0, used], indices, np.int32([0, len(used)])), shape=(1, X.shape[1]))  # type: ignore[arg-type]
+
+
+def votes(scores: Array, sides: Matrix, with_confidence: bool) -> Array:
+    """Each class's wins. Its summed scores, squeezed into (−⅓, ⅓), can break a tie.
+
+    As in scikit-learn, a score of 0 is a win for the first class with those, and for the second without.
+    """
+    wins = (sides @ (scores >= 0 if with_confidence else scores > 0).T).T + np.arange(sides.shape[0])
+    if not with_confidence:
+        return wins
+    confidence = (sides @ scores.T).T
+    return wins + confidence / (3 * (abs(confidence) + 1))

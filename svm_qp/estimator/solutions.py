@@ -1,0 +1,89 @@
+"""A fit's solutions, without a copy of the rows for each, and with only their certificates in a pickle."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svm_qp.certificate import Certificate
+from svm_qp.estimator.parts import Options, Parts, place_of_pair
+from svm_qp.solution import Solution
+
+MOST_KEPT = 1000  # solutions. Each takes some kilobytes, however few its rows are.
+
+
+@dataclass(frozen=True)
+class Unpickled:
+    """What a pickle keeps of a solution."""
+
+    certificate: Certificate
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"A pickled estimator keeps each solution's certificate, but not its {name}: it holds no training rows. "
+            "Read that before pickling, or write it to a file with solution.save(path)."
+        )
+
+
+class Solutions(Mapping[Any, Any]):
+    """By pair of labels, or under None for a single one. One that was not kept is solved again when it is asked for."""
+
+    def __init__(self, parts: Parts, options: Options):
+        self._parts: Parts | None = parts
+        self._options, self._tol, self._classes, self._kept = options, options.tol, parts.classes, dict[int, Solution]()
+        self._present = np.unique(parts.pairs).tolist()
+        self._bounds, self._names = np.empty((len(parts.pairs), 3)), ()
+
+    def add(self, number: int, solution: Solution) -> None:
+        assert self._parts is not None
+        certificate, count = solution.certificate, len(self._bounds)
+        if number == 0:
+            self._names = tuple(certificate.residuals)  # type: ignore[assignment]
+            self._details = np.empty((count, 1 + len(self._names)), np.float64 if count <= MOST_KEPT else np.float32)
+        self._bounds[number] = certificate.primal, certificate.dual, certificate.negligible
+        self._details[number] = certificate.rounding, *certificate.residuals.values()
+        if count <= MOST_KEPT and self._parts.columns is None:
+            self._kept[number] = solution if count == 1 else replace(solution, problem=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_parts": None, "_options": None, "_kept": {}}
+
+    def __len__(self) -> int:
+        return len(self._bounds)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._classes is None:
+            return iter([None])
+        labels = self._classes[self._present].tolist()
+        return ((first, second) for i, first in enumerate(labels) for second in labels[i + 1 :])
+
+    def __contains__(self, key: object) -> bool:
+        return self._number(key) is not None
+
+    def __getitem__(self, key: Any) -> Any:
+        if (number := self._number(key)) is None:
+            raise KeyError(key)
+        if self._parts is None:
+            (primal, dual, negligible), (rounding, *residuals) = (
+                self._bounds[number].tolist(),
+                self._details[number].tolist(),
+            )
+            named = dict(zip(self._names, residuals, strict=True))
+            return Unpickled(Certificate(primal, dual, rounding, named, self._tol, negligible))
+        if number not in self._kept:
+            return self._options.solve(self._parts.problem(number))
+        kept = self._kept[number]
+        return replace(kept, problem=self._parts.problem(number)) if kept.problem is None else kept
+
+    def __repr__(self) -> str:
+        return f"<the solutions of {len(self):,} pairs of classes>"
+
+    def _number(self, key: Any) -> int | None:
+        if self._classes is None:
+            return 0 if key is None else None
+        labels = self._classes[self._present].tolist()
+        if not (isinstance(key, tuple) and len(key) == 2 and all(label in labels for label in key)):
+            return None
+        first, second = map(labels.index, key)
+        return place_of_pair(first, second, len(labels)) if first < second else None

@@ -1,0 +1,96 @@
+"""f(x) on new rows, from w or else from the support vectors alone."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_qp.errors import InvalidProblemError
+from svm_qp.kernels import Kernel, Linear
+from svm_qp.kernels.gram import Arithmetic, Gram
+from svm_qp.kernels.monomials import monomial_count, monomials
+from svm_qp.support.arrays import Array, Matrix, compact, dense, is_sparse
+from svm_qp.support.columns import on_columns, used_columns, widened
+from svm_qp.support.repeats import Repeats
+from svm_qp.support.threads import cores
+
+BLOCK = 100_000  # new rows prepared at a time
+MONOMIAL_BLOCK, KERNEL_BLOCK = 200_000, 1_000_000  # values at a time, which stay in the processor's cache
+WORTH_PREPARING = 1e7  # kernel values, from which it pays to look for zeros and repeats in the new rows
+
+
+class ByFeatures:
+    """f(x) = w·φ(x) + b, for a kernel that is written out. For several functions, w has a line for each."""
+
+    def __init__(self, kernel: Kernel, w: Matrix, b: Any):
+        self.kernel, self.b, self.columns = kernel, b, used_columns(w)
+        self.w = dense(w if self.columns is None else on_columns(w, self.columns)).T
+
+    def __call__(self, X: Matrix) -> Array:
+        if isinstance(self.kernel, Linear):
+            return _in_blocks(self._linear, X, max(X.shape[0], 1))
+        return _in_blocks(self._by_monomials, X, 1 + MONOMIAL_BLOCK // len(self.w))
+
+    def _linear(self, X: Matrix) -> Array:
+        if self.columns is None:
+            return X @ self.w + self.b
+        X = on_columns(sparse.csr_array(X), self.columns)
+        return (X if X.shape[1] == len(self.w) else X[:, : len(self.w)]) @ self.w + self.b
+
+    def _by_monomials(self, X: Matrix) -> Array:
+        has_constant = len(self.w) > monomial_count(self.kernel, X.shape[1])
+        return monomials(self.kernel, X, has_constant=has_constant) @ self.w + self.b
+
+
+class ByKernel:
+    """f(x) = Σⱼ βⱼ k(zⱼ, x) + b. For several functions, β is a sparse matrix with a line for each.
+
+    New rows of a precomputed kernel have a column for every training row, and `support` picks those of Z.
+    """
+
+    def __init__(self, kernel: Kernel, Z: Matrix, support: Array, beta: Matrix, b: Any, arithmetic: Arithmetic):
+        self.kernel, self.Z, self.support, self.beta, self.b, self.arithmetic = kernel, Z, support, beta, b, arithmetic
+        self.total, self.columns = beta.astype(np.longdouble).sum(axis=-1).astype(np.float64), None
+        if kernel.reads_rows and len(support):
+            if not is_sparse(beta):  # Opposite β's on copies of a row cancel before any rounding.
+                repeats = Repeats.of_rows(Z)
+                self.Z, self.beta = repeats.distinct(Z), repeats.summed(beta, np.longdouble).astype(np.float64)
+            self.support = np.arange(self.Z.shape[0])
+            if kernel.always_valid and (columns := used_columns(self.Z)) is not None:
+                self.Z, self.columns = on_columns(self.Z, columns), columns
+
+    def __call__(self, X: Matrix) -> Array:
+        if len(self.support) == 0:
+            return np.zeros((X.shape[0], *self.beta.shape[:-1])) + self.b
+        return _in_blocks(self._scores, X, BLOCK)
+
+    def _scores(self, X: Matrix) -> Array:
+        Z, repeats = self.Z, None
+        if self.kernel.reads_rows:
+            X = sparse.csr_array(X) if is_sparse(Z) else dense(X)
+            if self.columns is not None:
+                X = on_columns(X, self.columns)
+                Z = widened(Z, X.shape[1])
+            if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
+                X = compact(X)
+                Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
+                X = repeats.distinct(X)
+        gram = self.kernel.gram(X, Z, self.arithmetic)
+        scores = self._product(gram, np.arange(X.shape[0])) + (gram.level * self.total + self.b)
+        return scores if repeats is None else scores[repeats.which]
+
+    def _product(self, gram: Gram, rows: Array) -> Array:
+        if not is_sparse(self.beta):
+            return gram.times(rows, self.support, self.beta)
+        parts = np.array_split(rows, 1 + len(rows) * len(self.support) // KERNEL_BLOCK)
+        return np.hstack(cores.map(lambda i: self.beta @ gram.matrix(parts[i], self.support).T, len(parts))).T
+
+
+def _in_blocks(scores_of: Any, X: Matrix, block: int) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        starts = range(0, X.shape[0], block)
+        scores = scores_of(X) if len(starts) <= 1 else np.concatenate([scores_of(X[i : i + block]) for i in starts])
+    if not np.isfinite(scores).all():
+        row = np.argwhere(~np.isfinite(scores))[0, 0]
+        raise InvalidProblemError(f"The kernel overflows at row {row}. Scale new rows as the training rows were.")
+    return scores
