@@ -11,10 +11,13 @@ from sklearn.preprocessing import StandardScaler
 SHAPES = {
     "a1a": (1605, 123, "raw"),
     "a9a": (32561, 123, "raw"),
+    "abalone": (4177, 10, "regression"),
     "banana": (5300, 2, "standardize"),
     "basehock": (1993, 4862, "sparse"),
+    "california": (20640, 8, "regression"),
     "cod_rna": (59535, 8, "raw"),
     "colon": (62, 2000, "raw"),
+    "cpusmall": (8192, 12, "regression"),
     "esl_mixture": (200, 2, "raw"),
     "fashion_0v6": (12000, 784, "pixels"),
     "heart_scale": (270, 13, "raw"),
@@ -25,6 +28,7 @@ SHAPES = {
     "spambase": (4601, 57, "standardize"),
     "svmguide1": (3089, 4, "standardize"),
     "w8a": (49749, 300, "raw"),
+    "wine_white": (4898, 11, "regression"),
 }
 RBF = [
     ("a9a", 1, 0.05),
@@ -37,6 +41,7 @@ RBF = [
     ("banana", 10, 1),
 ]
 DENSE = {"spambase": 1, "magic": 1, "cod_rna": 1, "skin": 1, "a9a": 1, "w8a": 1, "fashion_0v6": 0.1}
+REGRESSION = ["abalone", "wine_white", "cpusmall", "california"]
 WIDE = {"sms_spam": 1, "basehock": 1, "colon": 1}
 
 
@@ -58,6 +63,8 @@ def load(folder, name, all_classes=False):
     if preparation == "sparse":
         return X, y
     X = X.toarray() / (255 if preparation == "pixels" else 1)
+    if preparation == "regression":
+        return StandardScaler().fit_transform(X), (y - y.mean()) / y.std()
     return StandardScaler().fit_transform(X) if preparation == "standardize" else X, y
 
 
@@ -67,6 +74,8 @@ def stand_in(name, classes):
         X = sparse.random(n, d, density=30 / d, format="csr", random_state=0)
         return X, (X @ np.random.default_rng(0).normal(size=d) > 0).astype(int)
     X, y = synthetic(min(n, 200_000 if d < 10 else 20_000 if d < 100 else 8000), d, classes)
+    if preparation == "regression":
+        y = (X[:, 0] + np.tanh(X[:, 1] * X[:, 2]) + y) / 1.3
     return X * min(1, np.sqrt(12 / d)), y
 
 

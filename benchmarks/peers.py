@@ -1,33 +1,51 @@
 """The other solvers, each at its default tolerance."""
 
 import importlib.util
+from functools import partial
 from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
 from rehline import ReHLine
-from sklearn.svm import SVC, LinearSVC
+from sklearn import svm
 
 from svm_qp.support.arrays import compact, dense
 
 
-def kernel_peers(**options):
-    peers = {"scikit-learn": lambda: SVC(cache_size=2000, **options)}
+def kernel_peers(kind="SVC", **options):
+    libraries = {"scikit-learn": svm}
     if importlib.util.find_spec("sklearnex"):  # Intel builds it for x86 only
-        from sklearnex.svm import SVC as IntelSVC
-
-        peers["intelex"] = lambda: IntelSVC(cache_size=2000, **options)
-    return peers
+        libraries["intelex"] = importlib.import_module("sklearnex.svm")
+    return {
+        name: partial(getattr(library, kind), cache_size=2000, **options)
+        for name, library in libraries.items()
+        if hasattr(library, kind)
+    }
 
 
 def liblinear(X, y, C):
-    return LinearSVC(C=C, loss="hinge", random_state=0).fit(X, y)
+    return svm.LinearSVC(C=C, loss="hinge", random_state=0).fit(X, y)
 
 
 def rehline(X, y, C):
     signs = np.where(y == y.max(), 1.0, -1.0)
-    model = ReHLine(C=C, U=-signs[None], V=np.ones((1, len(y))))
-    model.fit(np.column_stack([dense(X), np.ones(len(y))]))
+    return _with_intercept(ReHLine(C=C, U=-signs[None], V=np.ones((1, len(y)))), X)
+
+
+def rehline_squared(X, y, C):
+    """Its Huber piece, with no end to the parabola, is half a square."""
+    signs, ones = np.where(y == y.max(), 1.0, -1.0), np.ones((1, len(y)))
+    return _with_intercept(ReHLine(C=C, S=-np.sqrt(2) * signs[None], T=np.sqrt(2) * ones, Tau=np.inf * ones), X)
+
+
+def rehline_tube(X, y, C, epsilon, above, below):
+    """`above` and `below` weigh the two sides."""
+    slopes = np.outer([-above, below], np.ones(len(y)))
+    return _with_intercept(ReHLine(C=C, U=slopes, V=np.array([above * (y - epsilon), below * (-y - epsilon)])), X)
+
+
+def _with_intercept(model, X):
+    model.fit(np.column_stack([dense(X), np.ones(X.shape[0])]))
     return SimpleNamespace(coef_=model.coef_[:-1], intercept_=model.coef_[-1])
 
 
