@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from svm_qp.certificate.products import exact_sum
 from svm_qp.problem.pieces import Pieces
-from svm_qp.support.arrays import EPS, Array
+from svm_qp.support.arrays import EPS, Array, fill
 
 NEGLIGIBLE_EXCESS = 1e-14  # of Σ|β|. The bound allows for so small a miss of a sum, and β is left as it is.
 
@@ -21,24 +22,26 @@ def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
 
 
 def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, float]:
-    """Shrinking the entries that have the excess's sign never leaves the boxes, so that is the way to a sum."""
-    excess, heavy, size = _excess(beta, total)
-    if NEGLIGIBLE_EXCESS * size < abs(excess) <= heavy:
-        is_heavy = np.sign(excess) * beta > 0
-        beta = np.where(is_heavy, beta * (abs(total - beta[~is_heavy].sum()) / heavy), beta)
-        excess, heavy, size = _excess(beta, total)
-    if abs(excess) > heavy:  # Too few are left to shrink, so all move towards their far bounds, just past the sum.
-        needed = abs(excess) + 4 * EPS * (size + abs(total))
-        far = low if excess > 0 else high
-        room = np.clip(far - beta, -needed, needed)
-        beta = np.clip(beta + room * (needed / abs(room.sum())), low, high) if abs(room.sum()) >= needed else far
-        excess, heavy, size = _excess(beta, total)
-    return beta, 0.0 if excess == 0 else 1.005 * abs(excess) / heavy if abs(excess) <= heavy else math.inf
+    """Only entries that are away from 0 move, each by a share of itself, unless those have too little room."""
+    excess, room = _excess(beta, low, high, total)
+    if NEGLIGIBLE_EXCESS * abs(beta).sum() < abs(excess) <= room.sum():
+        beta = np.clip(beta - room * (excess / room.sum()), low, high)
+        excess, room = _excess(beta, low, high, total)
+    if abs(excess) > room.sum():  # The first entries go to their far bounds, just past the sum.
+        far, needed = low if excess > 0 else high, abs(excess) + 4 * EPS * (abs(beta).sum() + abs(total))
+        filled = fill(abs(far - beta), needed)
+        beta = np.where(filled == abs(far - beta), far, np.clip(beta - np.sign(excess) * filled, low, high))
+        excess, room = _excess(beta, low, high, total)
+    return beta, 0.0 if excess == 0 else 1.005 * abs(excess) / room.sum() if abs(excess) <= room.sum() else math.inf
 
 
-def _excess(beta: Array, total: float) -> tuple[float, float, float]:
-    """Σβ − total, rounded once. Then Σ|β| over the entries with its sign, and over all."""
-    used = beta[beta != 0]
-    size = float(abs(used).sum())
-    excess = math.fsum([*used.tolist(), -total]) if size < math.inf else math.nan
-    return excess, float(np.maximum(np.sign(excess) * used, 0).sum()), size
+def _excess(beta: Array, low: Array, high: Array, total: float) -> tuple[float, Array]:
+    """Σβ − total, rounded once, and how far each entry may move against it.
+
+    Shrinking the entries that have the excess's sign never leaves the boxes. Where they are too few, the others grow.
+    """
+    excess = exact_sum(beta, -total) if abs(beta).sum() < math.inf else math.nan
+    shrinking = np.maximum(np.sign(excess) * beta, 0)
+    if not abs(excess) > shrinking.sum():
+        return excess, shrinking
+    return excess, np.minimum(abs(beta), abs((low if excess > 0 else high) - beta))

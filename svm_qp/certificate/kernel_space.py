@@ -61,12 +61,13 @@ class KernelSpace(Space):
         support, others = np.flatnonzero(merged), np.flatnonzero(merged == 0)
         scores = np.empty(len(merged), merged.dtype)
         unit = np.full(len(merged), UNIT * gram.sum_ulps(len(support)))
-        precise = gram
+        precise, is_precise = gram, np.zeros(len(merged), bool)
         if exact_rows is not None:
             precise, is_near = self.gram(EXTENDED), np.isin(others, self.row_place[exact_rows])
             near, others = others[is_near], others[~is_near]
             scores[near] = precise.times(near, support, merged[support])
             unit[near] = unit[support] = EXTENDED_UNIT * precise.sum_ulps(len(support))
+            is_precise[near] = is_precise[support] = True
         if not exact and self._cached_scores and (known := self._cached_scores.pop(merged.tobytes(), None)):
             scores, unit = known[0], np.full(len(merged), UNIT * gram.sum_ulps(known[1]))
         elif not exact and len(support) <= 2 * WIDTH:
@@ -78,6 +79,8 @@ class KernelSpace(Space):
         size, total = np.maximum(gram.size, precise.size), math.fsum(coefficients[coefficients != 0].tolist())
         scores[others] += (gram.level - precise.level) * total
         error = size * (unit * float(abs(merged) @ size) + merging_error @ size)
+        if gram.row_ulps is not None:  # The extended one has none.
+            error += ~is_precise * UNIT * gram.row_ulps * float(abs(merged) @ gram.row_ulps)
         constant = Bounded(np.longdouble(precise.level * total), 4 * UNIT * abs(precise.level * total))
         products = merged[support] * scores[support]
         norm_error = (

@@ -1,5 +1,6 @@
-"""Xᵀβ where its terms cancel, to more digits than any floating-point type gives (Ozaki et al., 2012)."""
+"""Xᵀβ and Σβ where their terms cancel, to more digits than any floating-point type gives (Ozaki et al., 2012)."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded
 from svm_qp.support.arrays import Array, Matrix, column_range, is_sparse, scale_rows
+
+FEW, SMALLEST = 500, 1e-200  # Fewer values, or smaller ones, are left to math.fsum.
 
 
 def split_product(parts: Iterable[tuple[Array, Matrix]], beta: Array, columns: int) -> tuple[Bounded, Array]:
@@ -36,6 +39,17 @@ def split_product(parts: Iterable[tuple[Array, Matrix]], beta: Array, columns: i
         error += EXTENDED_UNIT * (abs(exact + rest) + abs(total).astype(np.float64))
         size += magnitudes @ abs(weights)
     return Bounded(total.astype(np.float64), error), size
+
+
+def exact_sum(values: Array, start: float = 0.0) -> float:
+    """As math.fsum, but fast on many values: their heads add up exactly, and the tails are split again."""
+    partial_sums, bits = [start], 51 - len(values).bit_length()
+    while len(values) > FEW and SMALLEST < (size := max(values.max(), -values.min())) < 1 / SMALLEST:
+        head = _head(values, size, bits)
+        partial_sums.append(head.sum())
+        values = np.subtract(values, head, out=head)
+        values = values[values != 0] if 2 * np.count_nonzero(values) < len(values) else values
+    return math.fsum(partial_sums + values.tolist())
 
 
 def _head(values: Array, size: Any, bits: int) -> Array:

@@ -48,7 +48,11 @@ class RBF(GammaKernel):
             return lambda rows: exponential(tile_of(rows), 2 * gamma, left_terms[rows], across)
 
         size = np.full(Z.shape[0], np.sqrt(reach if reach < FLAT else 1))
-        return Gram(strip, arithmetic.dtype, size, (terms(Z) + 12) * max(reach, 1) + 8, float(reach < FLAT))
+        # An exponent's terms are of the size (u + v)², with u = √γ‖x‖ and v = √γ‖z‖. The value is at most
+        # exp(−(u − v)²), so their product is below 1 + 4uv, and one far row does not spoil the bound for all.
+        row_ulps = None if reach < FLAT else np.sqrt((terms(Z) + 20) * (1 - 4 * right_terms.astype(np.float64)))
+        ulps = (terms(Z) + 12) * max(reach, 1) + 8
+        return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps)
 
 
 @dataclass(frozen=True)

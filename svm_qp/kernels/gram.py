@@ -46,6 +46,7 @@ class Gram:
     ulps: float
     level: float = 0.0
     shortcut: Callable[[Array, Array, Array], Array] | None = None  # `times`, where it needs no tiles
+    row_ulps: Array | None = None  # A finer bound: entry (i, j) is wrong by at most rᵢ·rⱼ roundings of 1.
 
     def shifted(self, diagonal: Array) -> "Gram":
         """This matrix of rows with themselves, with more on its diagonal."""
@@ -54,7 +55,7 @@ class Gram:
             tile_of, added = self.strip(columns), diagonal[columns].astype(self.dtype)
             return lambda rows: tile_of(rows) + (rows[:, None] == columns) * added
 
-        return replace(self, strip=strip, size=np.sqrt(self.size**2 + diagonal), ulps=self.ulps + 1, shortcut=None)
+        return replace(self, strip=strip, size=np.sqrt(self.size**2 + diagonal), ulps=self.ulps + 1, shortcut=None, row_ulps=None)
 
     def with_level(self) -> "Gram":
         """The kernel's own values, for where the level does not cancel."""
@@ -132,8 +133,9 @@ class Gram:
         return np.sum(cores.map(part, parts), axis=0)
 
     def sum_ulps(self, terms: int) -> float:
-        """Roundings in one entry of a product over this many columns, in whatever order BLAS adds."""
-        return self.ulps + min(terms, 2 * WIDTH) + 2 * terms / WIDTH + 2
+        """Roundings in one entry of a product over this many columns, in whatever order BLAS adds. Any `row_ulps`
+        come on top."""
+        return self.ulps * (self.row_ulps is None) + min(terms, 2 * WIDTH) + 2 * terms / WIDTH + 2
 
     def _visit(self, rows: Array, columns: Array, use: Callable[[slice, slice, Array], None]) -> None:
         height = 2 * WIDTH * max(1, WIDTH // max(1, len(columns)))

@@ -13,7 +13,7 @@ from svm_qp.methods import costs
 from svm_qp.methods.loops import fill_slack, gradient_range, optimize_pairs, optimize_singles
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.aggregate import Aggregation
-from svm_qp.support.arrays import Array, longest_row
+from svm_qp.support.arrays import Array, fill, longest_row
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import fits
 
@@ -45,8 +45,8 @@ class BlockDual:
         self.block, self._K = np.arange(0), np.empty((0, 0))
 
         self.steps, self.work, self.step_work = 0, 0.0, 0.0  # The work is in the units of costs.py.
-        self.beta, self.gradient = self.pieces.vertex(), self.pieces.target.copy()
-        self.update(np.arange(self.n if self.pieces.sums.any() else 0), np.zeros(self.n), self.pieces.target)
+        self.beta, self.gradient = np.zeros(self.n), self.pieces.target.copy()
+        self.survey()
 
     def survey(self) -> None:
         """Read off the gradients: the offsets, the violation, the free pieces, and each piece's slack."""
@@ -96,6 +96,19 @@ class BlockDual:
             new = np.arange(known, len(block))
             self._K[new, new] += self.pieces.ridge[block[new]]
         self.work += len(block) * (len(block) - known)
+
+    def pour(self, amounts: Array) -> None:
+        """Add to each group's sum, through the pieces of the block that gain most by it."""
+        order, change = np.argsort(-self.pieces.side[self.block] * self.gradient[self.block]), np.zeros(len(self.block))
+        for group, amount in enumerate(amounts):
+            places = order[self.pieces.group[self.block[order]] == group]
+            members = self.block[places]
+            far = (self.pieces.high if amount > 0 else self.pieces.low)[members]
+            room = abs(far - self.beta[members])
+            change[places] = np.sign(amount) * (filled := fill(room, abs(amount)))
+            self.beta[members] = np.where(filled == room, far, self.beta[members] + change[places])
+        moved = np.flatnonzero(change)
+        self.gradient[self.block] -= change[moved].astype(self._K.dtype) @ self._K[moved, : len(self.block)]
 
     @property
     def room(self) -> int:
@@ -156,10 +169,11 @@ class BlockDual:
         """What these β's of other pieces add to the scores of some. Pieces that share a row share the work."""
         if not self._shares_rows:
             return gram.times(self.place[which], self.place[others], beta)
-        rows, position = np.unique(self.place[which], return_inverse=True)
-        merged = np.bincount(self.place[others], beta)
-        columns = np.flatnonzero(merged)
-        return gram.times(rows, columns, merged[columns])[position]
+        places, merged = self.place[which], np.bincount(self.place[others], beta)
+        rows, columns = np.flatnonzero(np.bincount(places)), np.flatnonzero(merged)
+        scores = np.empty(len(self.exact.size))
+        scores[rows] = gram.times(rows, columns, merged[columns])
+        return scores[places]
 
     def _float32_will_do(self) -> bool:
         sizes = self._diagonal, self.pieces.unit

@@ -28,13 +28,15 @@ ROUGH_STEPS, TIGHT_STEPS = 20, 300  # the most steps for each piece of a block t
 # A batch is the pieces that are new to a block. It grows as √n, which balances the steps against the updates.
 BATCH_PER_ROOT, SMALLEST_BATCH, LARGEST_BATCH = 9, 512, 2048
 SWEEP_TOLERANCE = 0.3  # In the sweep, pieces with more slack than this are passed over.
+POURED_TOLERANCE = 0.1  # the violation that a batch is left with, if it had to bring a share of the sums
+LIKELY = 2  # Its block holds this many times the boxes that its share would fill.
 GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread a sweep evenly over the rows, however they are sorted.
 ROUGH_GAIN, TIGHT_GAIN = 10, 20  # One block is asked to divide the violation by this.
 SPARE_SHARE, SPARE = 1 / 6, 48  # pieces in the staying block beyond those that are moving now
 MOST_STALE = 1.3  # A block that is this many times the pieces that it needs is loaded anew.
 
 ALWAYS_FACTORED, NEVER_FACTORED = 200, 2500  # free pieces. Between the two, the cheaper finish is chosen.
-FINISH_SLACK, FEWEST_SPARE, MOST_SPARE = 5 * NEAR, 20, 500  # which pieces at a bound join the factored finish
+FINISH_SLACK, FEWEST_SPARE, MOST_SPARE = 5 * NEAR, 20, 200  # which pieces at a bound join the factored finish
 
 
 def smo(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
@@ -56,6 +58,8 @@ class SMO(BlockDual):
         self.batch = min(max(int(BATCH_PER_ROOT * math.sqrt(self.n)), SMALLEST_BATCH), LARGEST_BATCH)
         if start is not None:
             self.restart(start)
+        elif self.pieces.sums.any():
+            self._sweep_to_the_sums()
         elif self.n > self.batch:
             self._sweep()
 
@@ -121,12 +125,43 @@ class SMO(BlockDual):
             batch = (self.slack[unseen] < SWEEP_TOLERANCE * self.unit).nonzero()[0][: self.batch]
             if len(batch) < self.batch // 4:
                 return
-            # Half a batch of pieces that were seen before comes along: the worst of the free and the violating.
-            priority = np.where(self.slack == -np.inf, -abs(self.residual()), self.slack)
-            priority[unseen] = np.inf
-            seen = smallest(priority, min(self.batch // 2, int((priority <= 0).sum())))
-            self._pass_through(np.concatenate([unseen[batch], seen]), SWEEP_TOLERANCE)
+            self._pass_through(np.concatenate([unseen[batch], self._worst_seen(unseen)]), SWEEP_TOLERANCE)
             unseen = unseen[batch[-1] + 1 :] if len(batch) == self.batch else unseen[:0]
+
+    def _sweep_to_the_sums(self) -> None:
+        """The sweep where β cannot stay at 0. Each batch brings its share of the sums, so that the pieces seen so
+        far are a small problem of the same kind, and few β's are put where they must be taken away again."""
+        whole, unseen = self.pieces, np.argsort(np.arange(self.n) * GOLDEN_RATIO % 1)
+        fullness, size = float(abs(whole.sums).sum() / whole.span.sum()), self.batch
+        while len(unseen):
+            self._show_progress()
+            batch, left = unseen[:size], unseen[size:]
+            share = 1 - whole.by_group(np.bincount(left, whole.span[left], self.n)) / whole.by_group(whole.span)
+            self.pieces, amounts = replace(whole, sums=whole.sums * share), whole.sums * share - whole.by_group(self.beta)
+            likely = self._likeliest(batch, amounts) if size > self.batch else batch
+            beta, gradient = self.beta.copy(), self.gradient.copy()
+            self.load(np.concatenate([likely, self._worst_seen(unseen)]))
+            self.pour(amounts)
+            self.optimize(POURED_TOLERANCE, ROUGH_STEPS)
+            self.update(self.outside().nonzero()[0], beta, gradient)
+            seen = self.n - len(left)
+            unseen, size = left, max(self.batch, min(int(self.batch / (LIKELY * fullness)), seen))
+        self.pieces = whole
+
+    def _likeliest(self, batch: Array, amounts: Array) -> Array:
+        """In each group, the pieces of the batch with least slack, with room for a few times its amount."""
+        chosen = []
+        for group, amount in enumerate(amounts):
+            members = batch[self.pieces.group[batch] == group]
+            members = members[np.argsort(self.slack[members])]
+            chosen.append(members[: np.searchsorted(np.cumsum(self.pieces.span[members]), LIKELY * abs(amount)) + 1])
+        return np.concatenate(chosen)
+
+    def _worst_seen(self, unseen: Array) -> Array:
+        """Half a batch of the pieces that a sweep has seen: the worst of the free and the violating."""
+        priority = np.where(self.slack == -np.inf, -abs(self.residual()), self.slack)
+        priority[unseen] = np.inf
+        return smallest(priority, min(self.batch // 2, int((priority <= 0).sum())))
 
     def _worst(self) -> Array:
         """The free pieces with the largest residuals, and a batch of those with least slack, half at each bound."""

@@ -11,13 +11,14 @@ from scipy import sparse
 from scipy.linalg import eigvalsh, lapack
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.kernels import RBF, Kernel, Laplacian
+from svm_qp.kernels import RBF, Kernel, Laplacian, Linear
 from svm_qp.kernels.gram import PLAIN, Gram
 from svm_qp.problem.symmetry import floored, require_steady, require_symmetric, size_and_spread, strips, symmetric_gram
 from svm_qp.support.arrays import EPS, Array, Matrix, is_sparse
 from svm_qp.support.memory import require_memory
 from svm_qp.support.repeats import Repeats
 
+LARGEST = 1e300  # kernel value
 SAMPLE = 1000  # A sample of this many rows is tested first, so that most refusals are quick.
 
 # A negative eigenvalue passes as rounding if it is within these shares of a Frobenius norm.
@@ -32,7 +33,8 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = T
     If β need not be balanced, the matrix has to be semidefinite in every direction.
     """
     X = X if kernel.reads_rows else symmetric_gram(X)
-    if isinstance(kernel, RBF | Laplacian):
+    values = X.data if is_sparse(X) else X
+    if isinstance(kernel, RBF | Laplacian) or (isinstance(kernel, Linear) and np.vdot(values, values) < LARGEST):
         return X, None
     gram = _finite_gram(kernel, X)
     if kernel.always_valid:
@@ -73,7 +75,7 @@ def has_an_origin(gram: Gram) -> bool:
 def _finite_gram(kernel: Kernel, X: Matrix) -> Gram:
     with np.errstate(over="ignore", invalid="ignore"):
         gram = kernel.gram(X, X, PLAIN)
-        fits = gram.size**2 + abs(gram.level) < 1e300
+        fits = gram.size**2 + abs(gram.level) < LARGEST
     if not fits.all():
         raise InvalidProblemError(
             f"The kernel {kernel!r} overflows float64 at row {fits.argmin()}. "

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from svm_qp.support.arrays import Array, power_of_two
+from svm_qp.support.arrays import Array, fill, power_of_two
 
 SMALLEST_UNIT = 2.0**-27  # of the pieces' own. Below this, tolerances would sink into the rounding.
 ROOM = 1 + 1e-6
@@ -125,13 +125,15 @@ class Pieces:
 
     def members(self, group: int) -> Any:
         """An index that picks one group's pieces."""
-        return slice(None) if self.is_one_group else np.flatnonzero(self.group == group)
+        return self._members[group]
+
+    @cached_property
+    def _members(self) -> list[Any]:
+        return [slice(None)] if self.is_one_group else [np.flatnonzero(self.group == g) for g in range(len(self.sums))]
 
     def by_group(self, values: Array) -> Array:
         """The sum of the values in each group."""
-        if self.is_one_group:
-            return values.sum(keepdims=True)
-        return np.bincount(self.group, values, len(self.sums) + 1)[:-1]
+        return np.array([values[members].sum() for members in self._members], float)
 
     def by_piece(self, offsets: Array, which: Any = slice(None)) -> Any:
         """The offset of each piece, or of some, as something to add to their scores."""
@@ -218,7 +220,5 @@ class Pieces:
         beta = np.zeros(self.n)
         for group in np.flatnonzero(self.sums).tolist():
             members, total = self.members(group), self.sums[group]
-            room = abs((self.high if total > 0 else self.low)[members])
-            before = np.append(0, np.cumsum(room)[:-1])
-            beta[members] = np.sign(total) * np.clip(abs(total) - before, 0, room)
+            beta[members] = np.sign(total) * fill(abs((self.high if total > 0 else self.low)[members]), abs(total))
         return beta

@@ -66,9 +66,11 @@ class Problem(TwoClassProblem):
 
     def _pieces(self) -> Pieces:
         """The target is y, and the box y·[0, C]. Under the square, α = 2Cξ has no cap."""
-        caps = np.where(self.penalties > 0, np.inf, 0) if self._is_squared else self.penalties
-        stiffness = 2 * self.penalties if self._is_squared else None
-        return Pieces.one_sided(self.y, self.y * caps, sums=[0] if self.intercept else [], stiffness=stiffness)
+        bounds, stiffness = self.y * self.penalties, None
+        if self._is_squared:
+            stiffness = 2 * self.penalties
+            np.multiply(bounds, np.inf, out=bounds, where=stiffness > 0)
+        return Pieces.one_sided(self.y, bounds, sums=[0] if self.intercept else [], stiffness=stiffness)
 
     def _with_pieces(self, pieces: Pieces, rows: Matrix, kernel: Kernel) -> Self:
         weights = 1.0 * (pieces.span > 0) if self.is_hard else pieces.span / (2 if self._is_squared else 1)

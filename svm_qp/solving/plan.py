@@ -26,6 +26,7 @@ AUTO = "auto"
 
 # Past these numbers of columns, a step that costs their square loses to a step on one or two rows.
 WIDE_DENSE, WIDE_SPARSE = 400, 1000
+WIDE_SQUARED = 1500  # A squared loss leaves SMO many more free pieces, and Newton's method fewer steps.
 MOST_FACTORED_COLUMNS = 3000  # Newton's and the interior-point method factor a matrix of this side at every step.
 MOST_INTERIOR_VALUES = 6e7  # The interior-point method keeps a few dense copies of the rows.
 MODEL_BUDGET = 5e8  # Under "auto", CVXPY gets about half a second for a linear pool. See methods/costs.py.
@@ -76,7 +77,7 @@ def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:
     n, d, is_sparse = shape.rows, shape.columns, shape.is_sparse
     if d is None:
         return [SMO]
-    is_wide = d > min(n / 2, WIDE_SPARSE if is_sparse else WIDE_DENSE)
+    is_wide = d > min(n / 2, WIDE_SPARSE if is_sparse else WIDE_SQUARED if shape.is_squared else WIDE_DENSE)
     suits = {
         SMO: wants_smo or n <= SMALL or (is_wide and not is_sparse),
         COORDINATE: is_wide and is_sparse,

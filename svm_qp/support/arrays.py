@@ -81,6 +81,11 @@ def stacked(top: Matrix, bottom: Matrix) -> Matrix:
     return np.vstack([top, dense(bottom)])
 
 
+def fill(room: Array, amount: float) -> Array:
+    """The amount, put into the first places that have room for it."""
+    return np.clip(amount - np.append(0, np.cumsum(room)[:-1]), 0, room)
+
+
 def middle(values: Array) -> Any:
     """A median that is one of the values, and quicker to find."""
     return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
