@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 
 import svm_qp as sq
+from svm_qp.estimator.parts import Options
 from tests.awkward import TERMS, awkward_case
 from tests.exact import exact_objective, is_truly_certified, rounding_bounds_hold
 
@@ -35,9 +36,14 @@ def _is_affordable(solution):
     return solution.problem.n * widths[0] <= MOST_EXACT_WORK
 
 
+def _without_cvxpy(problem, progress):
+    """As the estimators solve."""
+    return Options("auto", 1e-6, None, progress).solve(problem)
+
+
 def _of_both_forms(problem):
     # The kernelized primal has a stated limit on its rows.
-    forms = [sq.solve_primal] * (problem.is_linear or problem.n <= 1000) + [sq.solve_dual]
+    forms = [sq.solve_primal] * (problem.is_linear or problem.n <= 1000) + [sq.solve_dual, _without_cvxpy]
     solutions, found = [_best(lambda solve=solve: solve(problem, progress=False)) for solve in forms], []
     for solution in solutions:
         if not solution.certificate.holds:
@@ -51,8 +57,8 @@ def _of_both_forms(problem):
     found += ["certified with y moved" for s in solutions if "moved_y" in s.certificate.residuals]
     if max(s.certificate.dual for s in solutions) > min(s.certificate.primal for s in solutions):
         found.append("BOUNDS EXCLUDE EACH OTHER")
-    if found.count("certified") == 2:
-        comparison = sq.compare(*solutions)
+    if len(solutions) == 3 and all(solution.certificate.holds for solution in solutions[:2]):
+        comparison = sq.compare(*solutions[:2])
         found.append(f"pairs: {comparison.verdict.lower()}" if comparison.agree else "FALSE DISAGREEMENT")
     return found
 

@@ -84,6 +84,11 @@ class BaseSVM(BaseEstimator):
         return self._fitted.kernel
 
     @property
+    def _gamma(self) -> float:
+        """Private in scikit-learn too, but the only way there to read what "scale" came to, so programs use it."""
+        return getattr(self.kernel_, "gamma", 0.0)
+
+    @property
     def _fitted(self) -> Functions:
         if not hasattr(self, "_functions"):
             check_is_fitted(self)

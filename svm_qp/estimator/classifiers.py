@@ -72,9 +72,9 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return self._fitted(rows) if self.decision_function_shape == "ovo" else self._class_scores(rows)
 
     def predict(self, X: Any) -> Array:
-        rows = self._new_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
-            raise InvalidProblemError("break_ties must be False when decision_function_shape is 'ovo'.")
+            raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
+        rows = self._new_rows(X)
         if len(self.classes_) == 2:
             return self.classes_[(self._fitted(rows)[:, 0] >= 0).astype(np.intp)]
         winners = self._in_blocks(

@@ -55,7 +55,9 @@ class Gram:
             tile_of, added = self.strip(columns), diagonal[columns].astype(self.dtype)
             return lambda rows: tile_of(rows) + (rows[:, None] == columns) * added
 
-        return replace(self, strip=strip, size=np.sqrt(self.size**2 + diagonal), ulps=self.ulps + 1, shortcut=None, row_ulps=None)
+        return replace(
+            self, strip=strip, size=np.sqrt(self.size**2 + diagonal), ulps=self.ulps + 1, shortcut=None, row_ulps=None
+        )
 
     def with_level(self) -> "Gram":
         """The kernel's own values, for where the level does not cancel."""

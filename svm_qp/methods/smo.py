@@ -137,7 +137,10 @@ class SMO(BlockDual):
             self._show_progress()
             batch, left = unseen[:size], unseen[size:]
             share = 1 - whole.by_group(np.bincount(left, whole.span[left], self.n)) / whole.by_group(whole.span)
-            self.pieces, amounts = replace(whole, sums=whole.sums * share), whole.sums * share - whole.by_group(self.beta)
+            self.pieces, amounts = (
+                replace(whole, sums=whole.sums * share),
+                whole.sums * share - whole.by_group(self.beta),
+            )
             likely = self._likeliest(batch, amounts) if size > self.batch else batch
             beta, gradient = self.beta.copy(), self.gradient.copy()
             self.load(np.concatenate([likely, self._worst_seen(unseen)]))

@@ -189,10 +189,6 @@ class Pieces:
         aim = self.target - self.side * 4 * self.target_error
         return bool(aim[self.high > 0].max(initial=-np.inf) <= aim[self.low < 0].min(initial=np.inf))
 
-    def near(self, point: Point) -> Self:
-        """The same pieces, with the unit at this point."""
-        return self if (unit := self.unit_at(point)) == self.unit else replace(self, unit=unit)
-
     def capped(self, limit: Any) -> Self:
         return replace(self, low=np.maximum(self.low, -limit), high=np.minimum(self.high, limit))
 

@@ -57,7 +57,7 @@ class Pool(Aggregation):
         level = np.where(fill == 1, FILL_LEVELS + 1, np.ceil(FILL_LEVELS * fill)).astype(np.intp)
         labels[used] = split_by(original.kind[used], level, FILL_LEVELS + 2)
         labels[_nearest(original, space, guess)] = KEPT
-        return cls(original.near(guess), space, labels)
+        return cls(original, space, labels)
 
     @property
     def kept_rows(self) -> Array:

@@ -76,6 +76,11 @@ class State:
         return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
 
     @property
+    def unit(self) -> float:
+        """Of the residuals, as far as the latest guess tells."""
+        return self.pieces.unit if self.point is None else self.pieces.unit_at(self.point)
+
+    @property
     def is_over(self) -> bool:
         return self.incumbent.is_certified or self.goal.clock.expired
 

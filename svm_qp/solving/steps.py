@@ -111,11 +111,12 @@ class SolvePoolByModel:
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         assert state.run_model is not None
         require_room_for_model(pool.subproblem)
-        subproblem, guess, stiff, is_dual = pool.subproblem, None, is_stiff(pool.subproblem), self.form == "dual"
+        subproblem, guess, is_dual = pool.subproblem.in_unit(state.unit), None, self.form == "dual"
+        stiff = is_stiff(subproblem)
         if stiff or (state.point is None and not pool.pieces.target.any()):  # With no target, only a guess tells ρ.
             state.route.add(INTERIOR, "for the units")
-            point = interior_point(subproblem, state.goal.clock)
-            subproblem, guess = subproblem._replace(pieces=subproblem.pieces.near(point)), point.beta
+            point = interior_point(pool.subproblem, state.goal.clock)
+            subproblem, guess = subproblem.in_unit(pool.pieces.unit_at(point)), point.beta
         conditioned = Conditioned(subproblem, guess, fixed_unit=state.problem._beta_unit)
         stated = problem_like(state.problem, conditioned.for_the_dual() if is_dual else conditioned.subproblem)
         raw = state.run_model(stated, self.solver, state.goal.clock.seconds_left, stiff and is_dual)

@@ -128,7 +128,7 @@ class Judge:
 
     def _alpha(self, state: State, outcome: Outcome, is_tidied: bool) -> Array:
         """α on all rows. Under a term on ξ it has no cap."""
-        (pool, layout, raw, _, readout), unit = outcome.answer, outcome.answer.pool.pieces.unit
+        (pool, layout, raw, _, readout), unit = outcome.answer, outcome.unit
         own_caps = layout.caps(pool.pieces)
         caps = np.full(own_caps.shape, np.inf) if self.terms.uses_xi else own_caps
         alpha = np.clip(raw.alpha, 0, caps)
@@ -183,7 +183,7 @@ class Judge:
             has_floor = (problem.weights > 0) | (not problem.is_hard)  # as the model has it
             xi = np.maximum(raw.xi, np.where(has_floor[:, None], needed, shortfall))
             xi[problem.penalties == np.inf] = 0
-        xi = np.where(abs(xi) > NEGLIGIBLE_XI * outcome.answer.pool.pieces.unit_at(outcome.answer.point), xi, 0.0)
+        xi = np.where(abs(xi) > NEGLIGIBLE_XI * outcome.unit, xi, 0.0)
         if terms.uses_xi:  # any ξ beyond what is needed
             value += np.maximum(layout.slack_costs(pieces, xi) - layout.slack_costs(pieces, needed), 0).sum()
         least = 1e-12 * pieces.unit * raw.alpha.sum()

@@ -22,6 +22,10 @@ class Outcome(NamedTuple):
     multipliers: dict[str, Array]  # of the user's constraints
     extras: dict[Any, Any]  # the values of the user's own variables
 
+    @property
+    def unit(self) -> float:
+        return self.answer.pool.pieces.unit_at(self.answer.point)
+
     def values(self, stated: TermsOnFeatures) -> Values:
         return stated.values(self.answer.w, self.answer.raw.offsets, self.answer.raw.xi.T, self.extras)
 

@@ -4,7 +4,7 @@ With a kernel, the steps work on features: its monomials, or its factor. The cer
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -132,14 +132,19 @@ class SolvePoolUnderTerms:
         solve_in_rounds(state, self._solve_pool)
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
-        stated, subproblem, guess, clock = self.judge.stated, pool.subproblem, None, state.goal.clock
+        stated, subproblem, guess, clock = (
+            self.judge.stated,
+            pool.subproblem.in_unit(state.unit),
+            None,
+            state.goal.clock,
+        )
         require_room_for_model(pool.subproblem)
         if self.guesses_units:
             state.route.add(INTERIOR, "for the units")
             pieces, rows, _ = pool.subproblem
             used = np.flatnonzero(pieces.span)
             point = interior_point(Subproblem(pieces.take(used), rows[used]), clock)
-            subproblem, guess = Subproblem(replace(pieces, unit=pieces.take(used).unit_at(point)), rows), point.beta
+            subproblem, guess = subproblem.in_unit(pieces.take(used).unit_at(point)), point.beta
 
         for _ in range(MOST_RESCALINGS):
             conditioned = Conditioned(subproblem, guess, keeps_w=True, fixed_unit=state.problem._beta_unit)
