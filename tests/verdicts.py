@@ -55,7 +55,9 @@ def _of_both_forms(problem):
         else:
             found.append("rechecked on a sample of rows" if rounding_bounds_hold(solution) else "FALSE ROUNDING")
     found += ["certified with y moved" for s in solutions if "moved_y" in s.certificate.residuals]
-    if max(s.certificate.dual for s in solutions) > min(s.certificate.primal for s in solutions):
+    bounds = [s.certificate for s in solutions]
+    above = [bound.primal for bound in bounds if "moved_y" not in bound.residuals]  # Any other is for another y.
+    if max(bound.dual for bound in bounds) > min(above, default=np.inf):
         found.append("BOUNDS EXCLUDE EACH OTHER")
     if len(solutions) == 3 and all(solution.certificate.holds for solution in solutions[:2]):
         comparison = sq.compare(*solutions[:2])

@@ -114,7 +114,7 @@ class _Pair:
         shortfall[abs(shortfall) <= p.certificate.residuals.get("moved_y", 0)] = 0
         xi, surplus = np.maximum(shortfall, 0), np.maximum(-shortfall, 0)
         imbalance = float(abs(pieces.by_group(self.beta) - pieces.sums_at(self.beta)).max(initial=0))
-        balance = Check("balance", words.equations, imbalance, G / pieces.unit + pieces.n * EPS * alpha.sum())
+        balance = Check("balance", words.equations, imbalance, G / self.rooms.unit + pieces.n * EPS * alpha.sum())
         margin = Check("margin_slackness", f"alpha ({words.surplus}) = 0", (alpha * surplus).sum(), G)
         if pieces.stiffness is not None:
             unused = pieces.ridge @ (alpha[:, 0] - pieces.stiffness * xi[:, 0]) ** 2 / 2

@@ -44,7 +44,7 @@ def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
 
     equations = equations_of(subproblem)
     for height in STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES:
-        start = height * pieces.unit / (equations.scale or 1e-100)
+        start = max(height * pieces.unit / (equations.scale or 1e-100), abs(pieces.sums).sum() / pieces.n)
         point, has_converged = _follow_central_path(pieces, equations, start, clock)
         if has_converged or clock.expired:
             break

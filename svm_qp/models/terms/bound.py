@@ -53,8 +53,8 @@ def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound
         stated.terms,
         near.objective,
     )
-    by_piece, unit = problem._layout.beta(near.alpha), pieces.unit
-    beta, reach = state.space.by_row(by_piece), BOX * (unit + near.largest_score)
+    by_piece, unit = problem._layout.beta(near.alpha), pieces.unit + near.largest_score
+    beta, reach = state.space.by_row(by_piece), BOX * unit
     w = math.sqrt(scale) * cp.Variable(len(stated.space.origin))
     offsets, slacks = (
         [at + unit * cp.Variable() for at in near.offsets],

@@ -88,26 +88,27 @@ class Judge:
             state.incumbent.keep(Candidate(layout.beta(alpha), assessment, solver, outcome.answer, fields))
             if state.is_over:
                 return
-        if state.pieces.may_cost_nothing and self.terms.penalty.is_nonneg():
-            self._offer_zero(state, outcome)
+        if self.terms.penalty.is_nonneg():
+            self._offer_as_if_idle(state, outcome)
 
-    def _offer_zero(self, state: State, outcome: Outcome) -> None:
-        """If w = 0 costs nothing and meets the terms, the bound without them proves it."""
+    def _offer_as_if_idle(self, state: State, outcome: Outcome) -> None:
+        """Refine the outcome without the terms. If that still meets them, the bound without them proves it."""
         (pool, _, raw, _, readout), pieces, space = outcome.answer, state.pieces, state.incumbent.space
-        zero, beta = space.coefficients(np.zeros(state.problem.n)), np.zeros(pieces.n)
-        offsets = raw.offsets * (not pieces.sums.any()) + pieces.level
-        if not pieces.allows_zero:
-            beta = pool.expand(active_set(pool.subproblem, outcome.answer.point).point.beta)
-        idle = {name: 0 * value for name, value in outcome.multipliers.items()}
-        no_slack = outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi))
-        upper = self._upper(state, Outcome(no_slack, idle, outcome.extras), beta, (zero, offsets))
-        free = upper.textbook
-        if (certificate := replace(free.certificate, primal=upper.value)).is_zero:
-            fields = {"prices": Prices(upper.measured.prices), "terms": self.terms.texts}
-            self.found = outcome.extras, idle
-            state.incumbent.keep(
-                Candidate(beta, free._replace(certificate=certificate), readout.solver, no_slack, fields)
-            )
+        refined = active_set(pool.subproblem, outcome.answer.point, state.goal.tol / 8).point
+        beta, idle = pool.expand(refined.beta), {name: 0 * value for name, value in outcome.multipliers.items()}
+        at_rest = Outcome(outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi)), idle, outcome.extras)
+        coefficients = space.coefficients(space.by_row(beta), refined.w if self.factor is None else None)
+        trials = [(beta, coefficients, assess(pieces, space, beta, coefficients, None, state.goal.tol).offsets)]
+        if pieces.may_cost_nothing:  # Of the many b's that then cost nothing, the model's own meets the terms.
+            offsets = raw.offsets * (not pieces.sums.any()) + pieces.level
+            trials.append((beta * (not pieces.allows_zero), np.zeros(len(coefficients)), offsets))
+        for beta, coefficients, offsets in trials:
+            upper = self._upper(state, at_rest, beta, (coefficients, offsets))
+            if (certificate := replace(upper.textbook.certificate, primal=upper.value)).holds and not state.is_over:
+                fields = {"prices": Prices(upper.measured.prices), "terms": self.terms.texts}
+                self.found, assessment = (outcome.extras, idle), upper.textbook._replace(certificate=certificate)
+                state.route.add("refined without the terms")
+                state.incumbent.keep(Candidate(beta, assessment, readout.solver, outcome.answer, fields))
 
     def _bounds(self, state: State, outcome: Outcome, is_tidied: bool) -> tuple[_Upper, Bound]:
         alpha, tol = self._alpha(state, outcome, is_tidied), state.goal.tol
