@@ -21,8 +21,8 @@ class Run(NamedTuple):
     result: Any
 
 
-def measure(task):
-    """Memory is sampled in a warm-up. The time is the median of up to 9 more runs, within about 3 seconds.
+def measure(task, runs=9):
+    """Memory is sampled in a warm-up. The time is the median of up to so many more runs, within about 3 seconds.
 
     A warm-up that takes over 10 seconds is itself the timed run.
     """
@@ -41,9 +41,9 @@ def measure(task):
     first, result = timed(task)
     done.set()
     watcher.join()
-    times = [first] if first > 10 else []
+    times = [first] if first > 10 or not runs else []
     time.sleep(0.1)  # for the last contender's threads to stop spinning
-    while len(times) < 9 and sum(times) < 3:
+    while len(times) < runs and sum(times) < 3:
         times.append(timed(task)[0])
     return Run(float(np.median(times)), (max(sizes) - sizes[0]) / 1e6, result)
 

@@ -67,7 +67,9 @@ class BaseSVM(BaseEstimator):
     @property
     def dual_coef_(self) -> Matrix:
         fitted = self._fitted
-        return self._as_given((sparse.csr_array if is_sparse(fitted.support_vectors) else np.array)(fitted.dual_coef))
+        return self._as_given(
+            sparse.csr_array(fitted.dual_coef) if is_sparse(fitted.support_vectors) else fitted.dual_coef.copy()
+        )
 
     @property
     def coef_(self) -> Matrix:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_qp.estimator.parts import Parts, place_of_pair
+from svm_qp.estimator.parts import Parts, pairs_of, place_of_pair
 from svm_qp.kernels import Kernel, Linear
 from svm_qp.kernels.gram import FAST
 from svm_qp.solution import Solution
@@ -50,7 +50,7 @@ class Functions:
         """Of a linear kernel. It is sparse if the rows are."""
         if len(self.places_of_w) == len(self.intercept):
             return self.w.copy()  # type: ignore[union-attr]
-        derived = self._beta() @ self.support_vectors
+        derived = self._beta().tocsr() @ self.support_vectors
         if self.w is None:
             return derived
         count = len(self.places_of_w)
@@ -60,7 +60,7 @@ class Functions:
     @cached_property
     def sides(self) -> Matrix:
         """For each class and pair: +1 if the class is the pair's first, and −1 if it is the second."""
-        pairs = np.column_stack(np.triu_indices(len(self.n_support), 1)).astype(np.int32)
+        pairs = pairs_of(np.arange(len(self.n_support), dtype=np.int32))
         signs, starts = np.tile([1.0, -1.0], len(pairs)), np.arange(0, pairs.size + 1, 2, dtype=np.int32)
         return sparse.csc_array((signs, pairs.ravel(), starts), shape=(len(self.n_support), len(pairs)))
 
@@ -80,12 +80,25 @@ class Functions:
         """A line for each function, which is empty for those that a w defines."""
         if len(self.intercept) == 1:
             return sparse.csr_array(self.dual_coef)
-        k, by_row = len(self.n_support), sparse.csc_array(self.dual_coef)
-        own = np.repeat(np.repeat(np.arange(k, dtype=np.int32), self.n_support), np.diff(by_row.indptr))
-        other = by_row.indices + (by_row.indices >= own)
-        places = place_of_pair(np.minimum(own, other), np.maximum(own, other), k)
-        by_row.data[np.isin(places, self.places_of_w, kind="table")] = 0
-        return sparse.csc_array((by_row.data, places, by_row.indptr), shape=(len(self.intercept), len(self.support)))
+        k, is_used = len(self.n_support), self.dual_coef.T != 0
+        is_whole = self.w is None and is_used.mean() > 1 / 2  # Then the zeros cost less than a copy would.
+        is_used |= is_whole
+        starts = np.append(0, np.cumsum(is_used.sum(axis=1))).astype(np.int32)
+        values, places, first = (
+            self.dual_coef.T.ravel() if is_whole else self.dual_coef.T[is_used],
+            np.empty(starts[-1], np.int32),
+            0,
+        )
+        for own, count in enumerate(self.n_support.tolist()):
+            other = is_used[first : first + count].nonzero()[1]
+            other += other >= own
+            places[starts[first] : starts[first + count]] = place_of_pair(
+                np.minimum(own, other), np.maximum(own, other), k
+            )
+            first += count
+        if self.w is not None:
+            values[np.isin(places, self.places_of_w)] = 0
+        return sparse.csc_array((values, places, starts), shape=(len(self.intercept), len(self.support)))
 
 
 class Collector:
@@ -93,11 +106,11 @@ class Collector:
 
     def __init__(self, parts: Parts):
         self.parts, k = parts, parts.class_count
-        self.beta, self.w = np.zeros((k - 1, len(parts.weights))), dict[int, Matrix]()
+        self.beta, self.w = np.zeros((k - 1, len(parts.weights)), order="F"), dict[int, Matrix]()
         self.codes = np.zeros(len(parts.weights), np.intp) if parts.classes is None else np.asarray(parts.y)
         # A class with no weight has no solution, and loses to any other by 1.
-        has_weight = np.isin(np.arange(k), parts.pairs).astype(float)
-        self.intercept = np.subtract(*(has_weight[classes] for classes in np.triu_indices(k, 1)))
+        has_weight = pairs_of(np.isin(np.arange(k), parts.present).astype(np.int8))
+        self.intercept = (has_weight[:, 0] - has_weight[:, 1]).astype(float)
 
     def add(self, number: int, solution: Solution, scale: float) -> None:
         parts, (first, second) = self.parts, self.parts.pairs[number]
@@ -120,7 +133,7 @@ class Collector:
         ws = list(self.w.values())
         w = None if not ws else sparse.vstack(ws, format="csr") if is_sparse(ws[0]) else np.vstack(ws)
         places = np.array(list(self.w), np.int32)
-        dual_coef = self.beta.take(support, axis=1)
+        dual_coef = self.beta.T.take(support, axis=0).T
         return Functions(parts.kernel, support, rows, n_support.astype(np.int32), dual_coef, self.intercept, places, w)
 
     def _follows_from_beta(self, solution: Solution, beta: Array, scale: float) -> bool:
@@ -131,6 +144,7 @@ class Collector:
     def _longest(self) -> float:
         """‖φ(x)‖ of the longest row."""
         longest = take(self.parts.X, np.array([squared_norms(self.parts.X).argmax()]))
+        longest = longest.data[None] if is_sparse(longest) else longest
         return float(np.sqrt(self.parts.kernel(longest)[0, 0]))
 
     def _on_all_columns(self, w: Array) -> Matrix:

@@ -22,7 +22,7 @@ from svm_qp.support.columns import NARROW_ENOUGH, on_columns, used_columns
 from svm_qp.support.threads import cores
 
 SIDE_BY_SIDE = range(501, 8000)  # Pairs of this many rows fill the cores better at once than one after another.
-BATCH = 8  # pairs for each core that are held at a time
+BATCH = 32  # pairs for each core that are held at a time
 
 
 class Options(NamedTuple):
@@ -47,12 +47,14 @@ class Parts:
     classes: Array | None = None
 
     @cached_property
+    def present(self) -> Array:
+        """The numbers of the classes that have weight."""
+        return np.int32([0, 1] if self.classes is None else np.flatnonzero(np.bincount(self.y, self.weights)))  # type: ignore[arg-type, return-value]
+
+    @cached_property
     def pairs(self) -> Array:
-        """The numbers of each part's two classes. A class with no weight is in none."""
-        if self.classes is None:
-            return np.array([[0, 1]])
-        present = np.flatnonzero(np.bincount(self.y, self.weights)).astype(np.int32)  # type: ignore[arg-type]
-        return present[np.column_stack(np.triu_indices(len(present), 1))]
+        """The numbers of each part's two classes."""
+        return pairs_of(self.present)
 
     @property
     def class_count(self) -> int:
@@ -90,6 +92,12 @@ class Parts:
 
     def narrowed(self) -> Self:
         return self if self.columns is None else replace(self, X=on_columns(self.X, self.columns, NARROW_ENOUGH))
+
+
+def pairs_of(classes: Array) -> Array:
+    """Every pair, in LIBSVM's order."""
+    square, is_pair = np.broadcast_to(classes, (len(classes),) * 2), ~np.tri(len(classes), dtype=bool)
+    return np.column_stack([square.T[is_pair], square[is_pair]])
 
 
 def place_of_pair(first: Any, second: Any, class_count: int) -> Any:

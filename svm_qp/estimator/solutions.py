@@ -32,7 +32,7 @@ class Solutions(Mapping[Any, Any]):
     def __init__(self, parts: Parts, options: Options):
         self._parts: Parts | None = parts
         self._options, self._tol, self._classes, self._kept = options, options.tol, parts.classes, dict[int, Solution]()
-        self._present = np.unique(parts.pairs).tolist()
+        self._present = parts.present.tolist()
         self._bounds, self._names = np.empty((len(parts.pairs), 3)), ()
 
     def add(self, number: int, solution: Solution) -> None:

@@ -15,7 +15,7 @@ from scipy import sparse
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.gram import PLAIN, Arithmetic, Gram
 from svm_qp.kernels.samples import Form, as_table
-from svm_qp.support.arrays import Array, Matrix, is_sparse, squared_norms
+from svm_qp.support.arrays import Array, Matrix, is_sparse, row_sums, squared_norms
 
 
 class Kernel(ABC):
@@ -239,7 +239,5 @@ def _variance(X: Matrix, weights: Array) -> float:
             deviations -= (shares @ deviations).sum()
             return float(shares @ squared_norms(deviations))
         zeros = X.shape[1] - np.diff(X.indptr)
-        moved = sparse.csr_array((X.data - start, X.indices, X.indptr), shape=X.shape)
-        mean = start + (shares @ moved).sum() - start * (shares @ zeros)
-        stored = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
-        return float(shares @ (squared_norms(stored) + mean**2 * zeros))
+        mean = start + shares @ (row_sums(X.data - start, X.indptr) - start * zeros)
+        return float(shares @ (row_sums((X.data - mean) ** 2, X.indptr) + mean**2 * zeros))

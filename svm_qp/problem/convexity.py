@@ -4,6 +4,8 @@ The dual is concave if βᵀKβ ≥ 0 wherever Σβ = 0. A constant in K, or a t
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
@@ -13,6 +15,7 @@ from scipy.linalg import eigvalsh, lapack
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import RBF, Kernel, Laplacian, Linear
 from svm_qp.kernels.gram import PLAIN, Gram
+from svm_qp.problem.grain import Grain, grain_of
 from svm_qp.problem.symmetry import floored, require_steady, require_symmetric, size_and_spread, strips, symmetric_gram
 from svm_qp.support.arrays import EPS, Array, Matrix, is_sparse
 from svm_qp.support.memory import require_memory
@@ -22,9 +25,9 @@ LARGEST = 1e300  # kernel value
 SAMPLE = 1000  # A sample of this many rows is tested first, so that most refusals are quick.
 
 # A negative eigenvalue passes as rounding if it is within these shares of a Frobenius norm.
-SINGLE_ROUNDING, DOUBLE_ROUNDING = 5e-7, 8 * EPS  # of K itself, by the precision of its values
+SINGLE_ROUNDING = 5e-7  # of K itself, in float32
 SPREAD_ROUNDING = 5e-7  # of K's spread, for digits that were lost before it was centred or scaled
-MOST_OF_SPREAD = 3e-3  # and never more than this, however high a level the spread sits on
+MOST_OF_SPREAD, MOST_OF_COARSE_SPREAD = 3e-3, 0.1  # and never more, however high a level the spread sits on
 
 
 def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = True) -> tuple[Matrix, Array | None]:
@@ -32,7 +35,7 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = T
 
     If β need not be balanced, the matrix has to be semidefinite in every direction.
     """
-    X = X if kernel.reads_rows else symmetric_gram(X)
+    X, grain = (X, None) if kernel.reads_rows else symmetric_gram(X)
     values = X.data if is_sparse(X) else X
     if isinstance(kernel, RBF | Laplacian) or (isinstance(kernel, Linear) and np.vdot(values, values) < LARGEST):
         return X, None
@@ -47,9 +50,8 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = T
     if not kernel.needs_testing:
         return X, None
     shift = np.zeros(len(first))
-    shift[used] = _least_shift(
-        kernel, gram if is_balanced else gram.with_level(), first[used], unsteadiness, is_balanced
-    )
+    scaled = partial(_Scaled, gram if is_balanced else gram.with_level(), grain, unsteadiness, is_balanced)
+    shift[used] = _least_shift(kernel, gram, first[used], scaled)
     if not shift.any():
         return X, None
     if kernel.reads_rows:
@@ -84,18 +86,16 @@ def _finite_gram(kernel: Kernel, X: Matrix) -> Gram:
     return gram
 
 
-def _least_shift(kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float, is_balanced: bool) -> Array:
+def _least_shift(kernel: Kernel, gram: Gram, rows: Array, scaled: Callable[[Array], "_Scaled"]) -> Array:
     """For each row, an addition to the diagonal after which K is semidefinite."""
-    sample = _Scaled(
-        kernel, gram, np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE]), unsteadiness, is_balanced
-    )
+    sample = scaled(np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE]))
     least = eigvalsh(sample.matrix, subset_by_index=[0, 0], check_finite=False)[0]
     if least < -sample.allowed:
         _refuse(kernel, gram, sample.rows, is_whole=len(rows) <= SAMPLE)
     if len(rows) <= SAMPLE:
         return (max(-least, 0) * 1.02 + 2 * sample.noise) * (least < sample.noise) * sample.size**2
 
-    whole = _Scaled(kernel, gram, rows, unsteadiness, is_balanced)
+    whole = scaled(rows)
     if least > whole.noise and _is_definite(whole.matrix, -whole.noise):
         return np.zeros(len(rows))
     # The eigenvalues of rounding noise grow with the root of the number of rows.
@@ -116,15 +116,16 @@ class _Scaled:
     An eigenvalue within `noise` of zero has no known sign, and one above −`allowed` may come from rounding.
     """
 
-    def __init__(self, kernel: Kernel, gram: Gram, rows: Array, unsteadiness: float, is_balanced: bool):
+    def __init__(self, gram: Gram, grain: Grain | None, unsteadiness: float, is_balanced: bool, rows: Array):
+        """A function's values come with no `grain`, and have yet to be checked for symmetry."""
         remedy = "Use fewer rows. For a function that you know to be a kernel, pass Custom(f, assume_valid=True)."
         require_memory(9 * len(rows) ** 2, f"Testing the kernel on all {len(rows):,} rows", remedy)
         self.rows, self.matrix = rows, gram.matrix(rows, rows)
         K, root = self.matrix, math.sqrt(len(rows))
-        if kernel.reads_rows:
-            unsteadiness = max(unsteadiness, require_symmetric(K, rows, gram.level))
+        if grain is None:
+            grain = grain_of(K[:64] + gram.level)
+            unsteadiness = max(unsteadiness, require_symmetric(K, rows, gram.level, grain))
         self.size = size_and_spread(K.diagonal() + gram.level, K[0] + gram.level)[0]
-        rounding = SINGLE_ROUNDING if _is_single(K[:64] + gram.level) else DOUBLE_ROUNDING
         K /= self.size
         K /= self.size[:, None]
         across = 1 / self.size
@@ -133,7 +134,10 @@ class _Scaled:
 
         spread = _without_direction(K, across / np.linalg.norm(across)) if is_balanced else varying_norm
         self.noise: float = 4 * EPS * varying_norm + 2 * root * unsteadiness
-        self.allowed = min(rounding * float(norm) + SPREAD_ROUNDING * spread, MOST_OF_SPREAD * spread) + self.noise
+        rounding = float(grain.relative * norm + grain.absolute * (across @ across)) + SPREAD_ROUNDING * spread
+        self.allowed = (
+            min(rounding, (MOST_OF_COARSE_SPREAD if grain.is_known else MOST_OF_SPREAD) * spread) + self.noise
+        )
 
 
 def _without_direction(K: Array, unit: Array) -> float:
@@ -146,13 +150,6 @@ def _without_direction(K: Array, unit: Array) -> float:
     for part in strips(len(K)):
         K[part] += np.outer(unit[part] * norm / math.sqrt(len(K)), unit)
     return norm
-
-
-def _is_single(values: Array) -> bool:
-    """Whether these were rounded to float32. Small whole numbers fit it too, but leave its last bit unused."""
-    with np.errstate(over="ignore"):
-        single = values.astype(np.float32)
-    return np.array_equal(values, single) and bool((single.view(np.int32) & 1).any())
 
 
 def _is_definite(K: Array, shift: float) -> bool:
@@ -168,13 +165,12 @@ def _is_definite(K: Array, shift: float) -> bool:
 
 
 def _refuse(kernel: Kernel, gram: Gram, rows: Array, is_whole: bool) -> NoReturn:
-    finding, shifted = "a negative eigenvalue", "K - np.linalg.eigvalsh(K)[0] * np.eye(len(K))"
+    finding, shift = "a negative eigenvalue", ""
     if len(rows) <= SAMPLE:
         least = eigvalsh(gram.matrix(rows, rows) + gram.level, subset_by_index=[0, 0])[0]
         finding = f"the eigenvalue {least:.3g}" + ("" if is_whole else " or a lower one")
-        shifted = f"K + {-1.05 * least:.3g} * np.eye(len(K))" if is_whole else shifted
+        shift = f", or K + {-1.05 * least:.3g} * np.eye(len(K))" if is_whole and not kernel.reads_rows else ""
     raise InvalidProblemError(
         f"The kernel {kernel!r} is indefinite on these rows: its Gram matrix has {finding}, so the problem is not "
-        f"convex. Use a kernel that is always valid, such as RBF(), or pass the shifted Gram matrix {shifted} with "
-        "Precomputed()."
+        f'convex.\nUse kernel="rbf" in an estimator, or RBF() in a problem{shift}.'
     )

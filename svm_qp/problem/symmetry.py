@@ -5,6 +5,7 @@ import numpy as np
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import Gram
+from svm_qp.problem.grain import Grain, grain_of
 from svm_qp.support.arrays import EPS, Array, Matrix, dense, take
 
 STRIP = 256  # rows of the matrix that are worked on at a time
@@ -13,21 +14,23 @@ STRIP = 256  # rows of the matrix that are worked on at a time
 UNEQUAL_SIZE, UNEQUAL_SPREAD = 1e-4, 1e-2
 
 
-def symmetric_gram(K: Matrix) -> Matrix:
-    """A precomputed Gram matrix, with any asymmetry from rounding averaged away."""
+def symmetric_gram(K: Matrix) -> tuple[Matrix, Grain]:
+    """A precomputed Gram matrix with any asymmetry from rounding averaged away, and its grain before that."""
     if K.shape[0] != K.shape[1]:
         raise InvalidProblemError(
             f"With Precomputed(), X is the Gram matrix and must be square, but it is {K.shape[0]} by "
             f"{K.shape[1]}. Pass the kernel between all pairs of training rows."
         )
-    if require_symmetric(K, np.arange(K.shape[0])) == 0:
-        return K
+    corner = dense(K[:STRIP, :STRIP])
+    grain = grain_of(corner)
+    if require_symmetric(K, np.arange(K.shape[0]), 0.0, grain) == 0:
+        return K, grain
     K = K + K.T
     K /= 2
-    return K
+    return K, grain._replace(absolute=max(grain.absolute, abs(corner - corner.T).max() * grain.is_known))
 
 
-def require_symmetric(K: Matrix, rows: Array, level: float = 0.0) -> float:
+def require_symmetric(K: Matrix, rows: Array, level: float, grain: Grain) -> float:
     """The largest difference between K and Kᵀ, relative to the entry's size. More than rounding is refused."""
     (size, spread), largest = size_and_spread(K.diagonal() + level, dense(K[:1])[0] + level), 0.0
     for part in strips(len(rows)):
@@ -35,7 +38,7 @@ def require_symmetric(K: Matrix, rows: Array, level: float = 0.0) -> float:
         if not difference.any():
             continue
         largest = max(largest, (difference / size / size[part, None]).max())
-        excess = difference - _allowed_difference(size, spread, part)
+        excess = difference - _allowed_difference(size, spread, part, grain)
         if excess.max() > 0:
             i, j = np.unravel_index(excess.argmax(), excess.shape)
             i += part.start
@@ -51,7 +54,7 @@ def require_steady(kernel: Kernel, X: Matrix, gram: Gram, rows: Array) -> float:
     rows = np.random.default_rng(0).permutation(rows)[:STRIP]
     whole = gram.matrix(rows, rows) + gram.level
     size, spread = size_and_spread(whole.diagonal(), whole[0])
-    allowed, largest = _allowed_difference(size, spread, slice(None)), 0.0
+    allowed, largest = _allowed_difference(size, spread, slice(None), grain_of(whole)), 0.0
     every, half, one, other = slice(None), slice(len(rows) // 2, None), slice(0, 1), slice(-1, None)
     for down, across in [(one, every), (other, every), (every, one), (half, every), (every, half), (one, other)]:
         values = kernel.matrix(take(X, rows[down]), take(X, rows[across]))
@@ -78,9 +81,12 @@ def floored(size: Array) -> Array:
     return np.maximum(size, 1e-4 * np.median(size[size > 0])) if size.any() else np.ones(len(size))
 
 
-def _allowed_difference(size: Array, spread: Array, part: slice) -> Array:
-    sizes = np.outer(size[part], size)
-    return np.minimum(UNEQUAL_SIZE * sizes, UNEQUAL_SPREAD * np.outer(spread[part], spread)) + 8 * EPS * sizes
+def _allowed_difference(size: Array, spread: Array, part: slice, grain: Grain) -> Array:
+    """Coarse values may have been centred, and then their size says nothing about their rounding."""
+    sizes, of_spread = np.outer(size[part], size), UNEQUAL_SPREAD * np.outer(spread[part], spread)
+    if grain.is_known:
+        return of_spread + 2 * (grain.relative * sizes + grain.absolute)
+    return np.minimum(UNEQUAL_SIZE * sizes, of_spread) + 8 * EPS * sizes
 
 
 def strips(n: int) -> list[slice]:

@@ -1,5 +1,6 @@
 """f(x) on new rows, from w or else from the support vectors alone."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from svm_qp.support.columns import on_columns, used_columns, widened
 from svm_qp.support.repeats import Repeats
 from svm_qp.support.threads import cores
 
+FEW_ROWS = 8
 BLOCK = 100_000  # new rows prepared at a time
 MONOMIAL_BLOCK, KERNEL_BLOCK = 200_000, 1_000_000  # values at a time, which stay in the processor's cache
 WORTH_PREPARING = 1e7  # kernel values, from which it pays to look for zeros and repeats in the new rows
@@ -50,7 +52,7 @@ class ByKernel:
 
     def __init__(self, kernel: Kernel, Z: Matrix, support: Array, beta: Matrix, b: Any, arithmetic: Arithmetic):
         self.kernel, self.Z, self.support, self.beta, self.b, self.arithmetic = kernel, Z, support, beta, b, arithmetic
-        self.total, self.columns = beta.astype(np.longdouble).sum(axis=-1).astype(np.float64), None
+        self.columns = None
         if kernel.reads_rows and len(support):
             if not is_sparse(beta):  # Opposite β's on copies of a row cancel before any rounding.
                 repeats = Repeats.of_rows(Z)
@@ -67,17 +69,28 @@ class ByKernel:
     def _scores(self, X: Matrix) -> Array:
         Z, repeats = self.Z, None
         if self.kernel.reads_rows:
-            X = sparse.csr_array(X) if is_sparse(Z) else dense(X)
+            X = dense(X) if not is_sparse(Z) else X if is_sparse(X) else sparse.csr_array(X)
             if self.columns is not None:
                 X = on_columns(X, self.columns)
                 Z = widened(Z, X.shape[1])
+            if (
+                self.kernel.always_valid and X.shape[0] <= FEW_ROWS and X.shape[1] < Z.size
+            ):  # This spares transposing Z.
+                X = dense(X)
             if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
                 X = compact(X)
                 Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
                 X = repeats.distinct(X)
         gram = self.kernel.gram(X, Z, self.arithmetic)
-        scores = self._product(gram, np.arange(X.shape[0])) + (gram.level * self.total + self.b)
+        scores = self._product(gram, np.arange(X.shape[0])) + (
+            gram.level * self._total + self.b if gram.level else self.b
+        )
         return scores if repeats is None else scores[repeats.which]
+
+    @cached_property
+    def _total(self) -> Array:
+        """Σβ, which the kernel's level multiplies."""
+        return self.beta.astype(np.longdouble).sum(axis=-1).astype(np.float64)
 
     def _product(self, gram: Gram, rows: Array) -> Array:
         if not is_sparse(self.beta):

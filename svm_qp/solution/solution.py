@@ -174,6 +174,11 @@ class Solution(Report):
         if low < high:
             chosen = "the midpoint" if high - low < math.inf else "as near to the rows as it can be"
             notes.append(f"b is not unique: every value in [{low:.6g}, {high:.6g}] is optimal. This is {chosen}.")
+        if moved := self.certificate.residuals.get("moved_y"):
+            notes.append(
+                f"f passes within rounding of rows that it should meet exactly. Their y is moved by up to {moved:.1e} "
+                "to meet it, and that is the problem which is certified."
+            )
         return notes + [self._constant_note()] * self.is_constant
 
     def _count_below_the_cap(self) -> int:

@@ -33,8 +33,15 @@ def scale_rows(X: Matrix, factors: Array) -> Matrix:
 
 def squared_norms(X: Matrix) -> Array:
     if is_sparse(X):
-        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1])
+        return row_sums(X.data**2, X.indptr)
     return np.einsum("ij,ij->i", X, X)
+
+
+def row_sums(values: Array, starts: Array) -> Array:
+    """Of values that are stored as a sparse matrix's are, at a cost that does not depend on its width."""
+    sums, has_values = np.zeros(len(starts) - 1, values.dtype), starts[:-1] < starts[1:]
+    sums[has_values] = np.add.reduceat(values, starts[:-1][has_values])
+    return sums
 
 
 def longest_row(X: Matrix) -> int:
