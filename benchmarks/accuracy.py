@@ -31,6 +31,18 @@ def published(folder):
     yield row("heart_scale", "at C", 107, len(s.support) - len(s.free), 0)
     yield row("heart_scale", "rows right", 234, (s.predict(X) == y).sum(), 0)
 
+    kernel = sq.RBF(1 / 13)
+    for name, problem, objective, support in [
+        ("squared hinge", sq.Problem(X, y, 1, kernel, loss="squared_hinge"), 104.5092548, 196),
+        ("no intercept", sq.Problem(X, y, 1, kernel, intercept=False), 101.1335996, 129),
+        ("ν = 0.5", sq.NuProblem(X, y, 0.5, kernel), -0.000604211936, 145),
+        ("one class", sq.OneClassProblem(X, 0.5, kernel), -0.1847426854, 141),
+    ]:
+        primal, dual = sq.solve_primal(problem), sq.solve_dual(problem)
+        for form, s in (("primal", primal), ("dual", dual)):
+            yield row("heart_scale", f"{name}: {form} objective", objective, s.objective, 1e-9 * abs(objective))
+        yield row("heart_scale", f"{name}: support vectors", support, len(dual.support), 0)
+
     X, y = load(folder, "a1a")
     s, repeats = solved(X, y, 1, 0.05), len(y) - len(np.unique(X, axis=0))  # repeated rows can share α in any way
     yield row("a1a", "objective", 567.7868, s.objective, 1e-3)

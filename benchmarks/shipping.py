@@ -37,7 +37,7 @@ WORK = {
 
 
 def shipping(_):
-    """`SVC`: the pickle, the memory that a fit and a prediction add to a new process, and the time to predict one row"""
+    """`SVC`: the pickle, the memory that a fit and a prediction add to a new process, and one row's prediction"""
     for name in WORK:
         ours, theirs = (
             np.array(subprocess.check_output([sys.executable, "-m", __name__, name, library]).split(), float)

@@ -1,5 +1,6 @@
 """Small problems of every shape that the general form has, with their optima from plain CVXPY."""
 
+from dataclasses import replace
 from functools import cache
 
 import cvxpy as cp
@@ -15,7 +16,7 @@ from svm_qp.support.clock import Clock
 from svm_qp.support.progress import ProgressBar
 from tests.conftest import clouds
 
-SHAPES = ["hinge", "hard margin", "no intercept", "regression", "quantile", "one class", "two groups"]
+SHAPES = ["hinge", "hard margin", "no intercept", "regression", "quantile", "one class", "two groups", "squared"]
 KERNEL = sq.RBF(0.3)
 
 
@@ -34,6 +35,8 @@ def example(shape, n=120):
     match shape:
         case "hinge" | "no intercept":
             return one_sided(y, y * weights / 2, [0] * (shape == "hinge")), X
+        case "squared":
+            return replace(one_sided(y, y * np.inf, [0]), stiffness=weights), X
         case "hard margin":
             return one_sided(y, y * np.inf, [0]), X
         case "regression":
@@ -64,7 +67,7 @@ def optimum(shape, kind, n=120):
         X = vectors[:, values > 1e-12] * np.sqrt(values[values > 1e-12])
     beta, bounded = cp.Variable(pieces.n), np.clip([pieces.low, pieces.high], -1e4, 1e4)
     sums = [cp.sum(beta[pieces.group == group]) == total for group, total in enumerate(pieces.sums)]
-    objective = cp.Maximize(pieces.target @ beta - cp.sum_squares(X.T @ beta) / 2)
+    objective = cp.Maximize(pieces.target @ beta - cp.sum_squares(X.T @ beta) / 2 - pieces.ridge @ beta**2 / 2)
     return cp.Problem(objective, [bounded[0] <= beta, beta <= bounded[1], *sums]).solve("CLARABEL")
 
 

@@ -128,7 +128,10 @@ def test_a_wrong_answer_is_not_certified(monkeypatch):
     monkeypatch.setattr(Primal, "_read", lambda model, solver: replace(honest(model, solver), w=0.9 * model._w.value))
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError):
-        model.subject_to(signs=model.w >= 0).solve()
+        model.subject_to(cap=model.w <= 0.5).solve()
+    refined = model.subject_to(idle=model.w >= 0).solve()
+    assert (refined.solver, refined.form, refined.prices["idle"].any()) == ("active set", None, False)
+    assert refined.objective == approx(sq.solve_dual(model.problem).objective, rel=1e-6)
 
 
 @pytest.mark.parametrize(

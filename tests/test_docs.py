@@ -43,6 +43,7 @@ def test_links(page):
 def test_the_reference_names_everything_public():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text("utf-8")))
     names = set(sq.__all__) & set(re.findall(r"as (\w+)", (ROOT / "svm_qp" / "__init__.pyi").read_text()))
-    for kind in (sq.Problem, sq.Solution, sq.Certificate, sq.Comparison, sq.Audit, sq.Readout):
-        names |= {field.name for field in dataclasses.fields(kind)} | {n for n in vars(kind) if not n.startswith("_")}
+    problems = [getattr(sq, name) for name in names if name.endswith("Problem")]
+    for kind in (*problems, *sq.Solution.__subclasses__(), sq.Certificate, sq.Comparison, sq.Audit, sq.Readout):
+        names |= {field.name for field in dataclasses.fields(kind)} | {n for n in dir(kind) if not n.startswith("_")}
     assert names - words == {"trusted"}  # the pipeline's own constructor, which checks nothing

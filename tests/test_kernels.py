@@ -82,6 +82,6 @@ def test_an_indefinite_kernel_is_refused_with_a_remedy_that_works(solve):
     X, y = clouds()
     K = sq.Sigmoid(1, 1)(X)
     with pytest.raises(sq.InvalidProblemError, match=f"eigenvalue {np.linalg.eigvalsh(K)[0]:.3g}") as caught:
-        sq.Problem(X, y, kernel=sq.Sigmoid(1, 1))
-    shifted = eval(str(caught.value).split("Gram matrix ")[-1].split(" with")[0], {"K": K, "np": np})
+        sq.Problem(K, y, kernel=sq.Precomputed())
+    shifted = eval(str(caught.value).split(", or ")[-1].rstrip("."), {"K": K, "np": np})
     assert is_truly_certified(solve(sq.Problem(shifted, y, kernel=sq.Precomputed())))

@@ -56,7 +56,8 @@ def test_smo(shape, kind, n):
 
     def review(point):
         found = assessed(pieces, space, point)
-        return None if gap(pieces, space, point) < 1e-6 else point._replace(residual=pieces.target - found.scores)
+        exact = pieces.target - found.scores - pieces.give(point.beta)
+        return None if gap(pieces, space, point) < 1e-6 else point._replace(residual=exact, offsets=found.offsets)
 
     point, is_close = smo(pieces, space, goal(), None, review)
     assert is_close and gap(pieces, space, point) < 1e-6
@@ -113,6 +114,8 @@ def test_newton(shape, kind, n):
     space = space_for(pieces, X, kind)
     point, is_close = newton(pieces, space, goal(), None, accept)
     best = interior_guess(pieces, space, goal(), None, accept).point
-    assert is_close and pieces.is_free(point.beta).sum() < 70
+    assert is_close and (
+        gap(pieces, space, point) < 1e-9 if shape == "squared" else pieces.is_free(point.beta).sum() < 70
+    )
     assert np.linalg.norm(point.w - best.w) < 0.2 * np.linalg.norm(best.w)
-    assert np.mean(np.sign(point.residual) == np.sign(best.residual)) > 0.97
+    assert np.mean(np.sign(point.residual.round(9)) == np.sign(best.residual.round(9))) > 0.97

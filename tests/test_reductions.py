@@ -1,7 +1,5 @@
 """Each reduction's inverse gives back the original's answer, on every shape of the general form."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -28,7 +26,7 @@ def solved(subproblem):
 def lifted(pool, point):
     """A pool's solution on all the pieces."""
     point = point._replace(beta=pool.expand(point.beta))
-    residual = pool.original.target - assessed(pool.original, pool.space, point).scores
+    residual = pool.original.target - assessed(pool.original, pool.space, point).scores - pool.original.give(point.beta)
     return point._replace(residual=pool.at_own_offsets(residual, point.residual))
 
 
@@ -38,7 +36,7 @@ def test_merging_repeats(shape):
     copies, share = np.append(np.arange(pieces.n), np.arange(50)), np.ones(pieces.n + 50)
     share[:50], share[-50:] = 0.25, 0.75
     repeated = pieces.take(copies)
-    repeated = replace(repeated, low=repeated.low * share, high=repeated.high * share)
+    repeated = repeated.weighted(share)
     space, everyone = space_for(repeated, X[copies], "dense"), np.arange(repeated.n)
     merged = Aggregation(repeated, everyone, space.identities(everyone))
     point = solved(Subproblem(merged.pieces, merged.rows(space.rows)))
@@ -54,7 +52,8 @@ def test_a_pool_around_the_optimum_is_small_and_tight(shape, kind):
     space = space_for(pieces, X, kind)
     pool = Pool.around(pieces, space, solved(Pool.whole(pieces, space).subproblem))
     point = lifted(pool, solved(pool.subproblem))
-    assert pool.pieces.n < pieces.n / 2 and gap(pieces, space, point) < 1e-8 and pool.split(point, 1e-7) is None
+    assert pool.pieces.n < pieces.n * (0.9 if shape == "squared" else 0.5)
+    assert gap(pieces, space, point) < 1e-8 and pool.split(point, 1e-7) is None
 
 
 @every_shape
@@ -78,13 +77,16 @@ def test_conditioning(shape, kind):
     best = solved(original)
     conditioned = Conditioned(original, best.beta)
     small = solved(conditioned.subproblem)
-    scores = conditioned.subproblem.pieces.target - small.residual
+    scores = conditioned.subproblem.pieces.target - small.residual - conditioned.subproblem.pieces.give(small.beta)
     offsets = pieces.by_group(scores - conditioned.subproblem.rows @ small.w) / pieces.by_group(np.ones(pieces.n))
     beta, w, offsets = conditioned.restore(small.beta, small.w, offsets)
     restored = (original.rows @ beta if w is None else original.rows @ w) + pieces.by_piece(offsets)
     assert conditioned.unit < 1e-3 and restored == approx(scores, abs=1e-6)
     assert pieces.target @ beta == approx(pieces.target @ best.beta, rel=1e-6)
-    assert np.ptp(restored + best.residual - pieces.target) < 1e-5 or len(pieces.sums) > 1
+    assert (
+        np.ptp(restored + best.residual + original.pieces.give(best.beta) - pieces.target) < 1e-5
+        or len(pieces.sums) > 1
+    )
 
 
 def test_a_cap_far_above_every_beta_changes_nothing():

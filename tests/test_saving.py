@@ -225,3 +225,18 @@ def test_version_1_files_open_whole(name, objective, prices, tmp_path):
     )
     if name == "frame":
         assert old.problem.columns == ("高", ("a", 1), 3) and str(old.problem.index.tz) == "Europe/Oslo"
+
+
+@pytest.mark.filterwarnings("ignore:The file does not hold")
+@pytest.mark.parametrize(
+    "path", sorted(VERSION_1.parent.glob("version_[23]/*.npz")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+)
+def test_later_versions_open_whole(path, tmp_path):
+    """Each file is named for its objective."""
+    loaded = sq.load(path, function=sq.RBF(1) if "custom" in path.stem else None)
+    assert loaded.certificate.holds and loaded.certificate.primal == approx(float(path.stem.split("_")[-1]), rel=1e-7)
+    if isinstance(loaded, sq.Solution):
+        assert loaded.decision_function(loaded.problem.X) == approx(loaded.scores, abs=1e-7)
+        assert str(reopened(loaded, tmp_path)) == str(loaded) and len(loaded.to_frame()) == loaded.problem.n
+    else:
+        assert loaded.predict(X).shape == y.shape

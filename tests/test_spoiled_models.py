@@ -3,6 +3,7 @@
 import inspect
 import sys
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn import datasets
 
 import svm_qp as sq
 from tests.conftest import clouds
+from tests.family import KERNELS, problem_of
 from tests.hard_cases import HARD_CASES
+from tests.verdicts import best
 
 SPOILS = {
     "primal, no half": ("primal", "cp.sum_squares(w) / 2 +", "cp.sum_squares(w) +"),
@@ -27,17 +30,35 @@ SPOILS = {
     "dual, sign of b": ("dual", "y @ alpha == 0", "-y @ alpha == 0"),
 }
 
+NO_HALF = [("primal", "cp.sum_squares(w) / 2", "cp.sum_squares(w)"), ("dual", ") / 2", ")")]
+LOWER_CAP = ("dual", "alpha <= penalties", "alpha <= penalties * 0.8")
+FAMILY_SPOILS = {
+    "squared hinge": [("primal", "cp.square(xi)", "cp.abs(xi)"), ("dual", "4 * problem", "2 * problem")],
+    "no intercept": [("primal", "features @ w", "features @ w + cp.Variable()"), LOWER_CAP],
+    "nu": [("primal", "- nu * rho", "- nu * rho * 0.9"), ("dual", "cp.sum(alpha) == nu", "-cp.sum(alpha) == -nu")],
+    "one class": [("primal", "penalties @ xi", "2 * penalties @ xi"), ("dual", "== 1", "== 0.9"), LOWER_CAP],
+    "regression": [("primal", "<= epsilon + xi_star", "<= xi_star"), ("dual", "- epsilon *", "- 2 * epsilon *")],
+    "nu regression": [
+        ("primal", "nu * penalties", "nu / 2 * penalties"),
+        ("dual", "cp.sum(beta) ==", "-cp.sum(beta) =="),
+    ],
+    "quantile": [("primal", "tau * xi + (1 - tau)", "(1 - tau) * xi + tau"), ("dual", "(1 - tau) * pen", "tau * pen")],
+}
+
 
 def spoil(name, monkeypatch):
-    """Edit the model's source, as a student might. Gives the form that was spoiled."""
+    """Gives the form that was spoiled."""
     form, right, wrong = SPOILS[name]
-    model = sq.Primal if form == "primal" else sq.Dual
-    module = sys.modules[model.__module__]
-    source, namespace = inspect.getsource(module), {}
+    edit(sq.Primal if form == "primal" else sq.Dual, right, wrong, monkeypatch)
+    return form
+
+
+def edit(model, right, wrong, monkeypatch):
+    """Edit the model's source, as a student might."""
+    source, namespace = inspect.getsource(model), dict(vars(sys.modules[model.__module__]))
     assert source.count(right) == 1
     exec(source.replace(right, wrong), namespace)
     monkeypatch.setattr(model, "__init__", namespace[model.__name__].__init__)
-    return form
 
 
 def lopsided(n, kernel):
@@ -66,6 +87,20 @@ def test_a_spoiled_model_is_caught(name, kernel, n, monkeypatch):
         assert spoiled.readout.miss > 1e-4 and f"{form} model missed the optimum by" in str(spoiled)
         assert "active set" in spoiled.route and str(comparison).startswith("The models DISAGREE")
         assert not comparison.agree
+
+
+@pytest.mark.parametrize(
+    ("model", "form", "right", "wrong"),
+    [(model, *spoil) for model, spoils in FAMILY_SPOILS.items() for spoil in NO_HALF + spoils],
+)
+@pytest.mark.parametrize(("kernel", "n"), [(KERNELS[0], 90), (KERNELS[1], 90), (KERNELS[0], 900)], ids=str)
+def test_a_spoiled_model_of_the_family_is_caught(model, form, right, wrong, kernel, n, monkeypatch):
+    problem = problem_of(model, kernel, n)
+    edit(type((sq.Primal if form == "primal" else sq.Dual)(problem)), right, wrong, monkeypatch)
+    sides = {side: best(partial(getattr(sq, f"solve_{side}"), problem, "CLARABEL")) for side in ("primal", "dual")}
+    comparison = sq.compare(*sides.values())
+    assert {side.form for side in sides.values()} == {None, "primal", "dual"} - {form}
+    assert not comparison.models_agree and "models agree" not in str(comparison)
 
 
 @pytest.mark.parametrize("name", ["primal, margin of 2", "dual, no half"])

@@ -21,7 +21,7 @@ def verdicts(seed, case=awkward_case):
         return ["FALSE REFUSAL"]
 
 
-def _best(solve):
+def best(solve):
     try:
         return solve()
     except sq.NotCertifiedError as error:
@@ -44,7 +44,7 @@ def _without_cvxpy(problem, progress):
 def _of_both_forms(problem):
     # The kernelized primal has a stated limit on its rows.
     forms = [sq.solve_primal] * (problem.is_linear or problem.n <= 1000) + [sq.solve_dual, _without_cvxpy]
-    solutions, found = [_best(lambda solve=solve: solve(problem, progress=False)) for solve in forms], []
+    solutions, found = [best(lambda solve=solve: solve(problem, progress=False)) for solve in forms], []
     for solution in solutions:
         if not solution.certificate.holds:
             found.append("not certified")
@@ -66,10 +66,10 @@ def _of_both_forms(problem):
 
 
 def _of_term(problem, name):
-    free, model = _best(lambda: sq.solve_dual(problem, progress=False)), sq.Primal(problem)
+    free, model = best(lambda: sq.solve_dual(problem, progress=False)), sq.Primal(problem)
     g, t = TERMS[name](model, free)
     solution, witness = (
-        _best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(progress=False))
+        best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(progress=False))
         for bound in (t, t * (1 - TIGHTER))
     )
     certificate = solution.certificate

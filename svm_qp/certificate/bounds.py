@@ -139,7 +139,9 @@ class _Bounds:
             rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
             residuals=residuals | _kkt_residuals(pieces, self.beta, self.feasible, residual),
             tol=self.tol,
-            negligible=0.0 if f.coefficients.any() else self._negligible(residual, error),
+            negligible=0.0
+            if f.coefficients.any()
+            else self._negligible(residual, error + UNIT * abs(offsets).max(initial=0)),
         )
         scores = scores.astype(np.float64, copy=False)
         return Assessment(certificate, f.coefficients, scores, offsets, offset_range, float(f.squared_norm.value))
@@ -156,7 +158,7 @@ class _Bounds:
 def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:
     """Charging for the repair keeps the bound valid, and an infeasible β from passing as optimal."""
     gains, size = pieces.target * feasible, abs(feasible).sum()
-    price = abs(pieces.target) + (abs(squared_norm.value) / size if pieces.sums.any() else 0)
+    price = abs(pieces.target) + (abs(squared_norm.value) / size if pieces.sums.any() and size else 0)
     repair, squares = price @ abs(beta - feasible), np.sum(pieces.give(feasible) * feasible) / 2
     summing = (np.count_nonzero(feasible) + 4) * UNIT + drift
     of_targets = np.sum(pieces.target_error * abs(feasible))

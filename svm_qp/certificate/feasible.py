@@ -9,6 +9,7 @@ from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import EPS, Array, fill
 
 NEGLIGIBLE_EXCESS = 1e-14  # of Σ|β|. The bound allows for so small a miss of a sum, and β is left as it is.
+MOST_DRIFT = 1e-11  # The allowance is a share of every β, so the entries that could close a miss need ample room.
 
 
 def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
@@ -27,7 +28,7 @@ def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, 
     if NEGLIGIBLE_EXCESS * abs(beta).sum() < abs(excess) <= room.sum():
         beta = np.clip(beta - room * (excess / room.sum()), low, high)
         excess, room = _excess(beta, low, high, total)
-    if abs(excess) > room.sum():  # The first entries go to their far bounds, just past the sum.
+    if abs(excess) > MOST_DRIFT * room.sum():  # The first entries go to their far bounds, just past the sum.
         far, needed = low if excess > 0 else high, abs(excess) + 4 * EPS * (abs(beta).sum() + abs(total))
         filled = fill(abs(far - beta), needed)
         beta = np.where(filled == abs(far - beta), far, np.clip(beta - np.sign(excess) * filled, low, high))

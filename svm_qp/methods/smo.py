@@ -143,7 +143,7 @@ class SMO(BlockDual):
             )
             likely = self._likeliest(batch, amounts) if size > self.batch else batch
             beta, gradient = self.beta.copy(), self.gradient.copy()
-            self.load(np.concatenate([likely, self._worst_seen(unseen)]))
+            self.load(np.union1d(likely, self._worst_seen(unseen)))
             self.pour(amounts)
             self.optimize(POURED_TOLERANCE, ROUGH_STEPS)
             self.update(self.outside().nonzero()[0], beta, gradient)

@@ -54,12 +54,12 @@ class ByKernel:
         self.kernel, self.Z, self.support, self.beta, self.b, self.arithmetic = kernel, Z, support, beta, b, arithmetic
         self.columns = None
         if kernel.reads_rows and len(support):
+            if kernel.always_valid and (columns := used_columns(Z)) is not None:
+                self.Z, self.columns = on_columns(Z, columns), columns
             if not is_sparse(beta):  # Opposite β's on copies of a row cancel before any rounding.
-                repeats = Repeats.of_rows(Z)
-                self.Z, self.beta = repeats.distinct(Z), repeats.summed(beta, np.longdouble).astype(np.float64)
+                repeats = Repeats.of_rows(self.Z)
+                self.Z, self.beta = repeats.distinct(self.Z), repeats.summed(beta, np.longdouble).astype(np.float64)
             self.support = np.arange(self.Z.shape[0])
-            if kernel.always_valid and (columns := used_columns(self.Z)) is not None:
-                self.Z, self.columns = on_columns(self.Z, columns), columns
 
     def __call__(self, X: Matrix) -> Array:
         if len(self.support) == 0:

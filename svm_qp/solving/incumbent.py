@@ -18,6 +18,7 @@ class Candidate(NamedTuple):
     solver: str
     answer: ModelAnswer | None = None  # the CVXPY model's, if the point was refined from that
     fields: Mapping[str, Any] = {}  # of the Solution, where the user's terms change the textbook's
+    is_raw: bool = False  # whether it is the model's own point, which the certificate has then tested
 
 
 class Incumbent:

@@ -72,16 +72,14 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
         return {"solver": best.solver, "form": None}
     pieces = state.pieces
     readout = answer.on_all_rows(state.problem, pieces.target - best.assessment.scores - pieces.give(best.beta))
-    # Under the user's terms nothing is refined, so the certificate itself has tested the raw point.
-    has_terms = "terms" in best.fields
-    objectives = (readout.objective,) * 3 if has_terms else answer.textbook_objectives()
+    objectives = (readout.objective,) * 3 if best.is_raw else answer.textbook_objectives()
     size = pieces.ordinary_cost if certificate.is_zero else abs(certificate.primal) or pieces.ordinary_cost
     readout = replace(readout, miss=miss(certificate, size, readout.objective, *objectives))
     if best.answer is None:
         return {"solver": best.solver, "form": None, "readout": readout}
     if readout.miss <= MODEL_TOL:
         return {"solver": best.solver, "form": readout.form if certificate.holds else None, "readout": readout}
-    if has_terms:
+    if best.is_raw:
         return {"solver": best.solver, "form": None, "readout": readout}
     state.route.add(ACTIVE_SET, "from a model that missed")
     return {"solver": ACTIVE_SET, "form": None, "readout": readout}

@@ -60,9 +60,6 @@ class Judge:
                 "margin_slackness": abs(float((alpha * surplus).sum())),
                 "constraints": upper.measured.violation,
             }
-            residuals |= {
-                name: value for name, value in upper.textbook.certificate.residuals.items() if name == "moved_y"
-            }
             rounding = upper.textbook.certificate.rounding
             certificate = Certificate(upper.value, lower.value, rounding, residuals, state.goal.tol)
 
@@ -85,7 +82,7 @@ class Judge:
                 fields["beta"] = lower.beta
 
             assessment, solver = upper.textbook._replace(certificate=certificate), outcome.answer.readout.solver
-            state.incumbent.keep(Candidate(layout.beta(alpha), assessment, solver, outcome.answer, fields))
+            state.incumbent.keep(Candidate(layout.beta(alpha), assessment, solver, outcome.answer, fields, is_raw=True))
             if state.is_over:
                 return
         if self.terms.penalty.is_nonneg():
@@ -112,7 +109,7 @@ class Judge:
 
     def _bounds(self, state: State, outcome: Outcome, is_tidied: bool) -> tuple[_Upper, Bound]:
         alpha, tol = self._alpha(state, outcome, is_tidied), state.goal.tol
-        beta = state.problem._layout.beta(alpha)
+        beta = state.pieces.vertex()  # Only P is wanted of the textbook's certificate.
         upper = self._upper(state, outcome, beta, self._function(outcome, is_tidied))
         largest_score = float(abs(upper.textbook.scores).max())
         near = Near(alpha, outcome.answer.raw.offsets, upper.xi, largest_score, upper.size)
@@ -123,9 +120,12 @@ class Judge:
             upper = min(upper, self._upper(state, outcome, beta, (lower.beta, None)), key=lambda bound: bound.value)
         # A bound above P shows that the small solve was wrong.
         counts = 0 <= upper.value - lower.value <= max(LOCAL, tol) * upper.size
-        # Terms that cannot be negative only raise the optimum, so the bound without them holds too.
-        without_terms = upper.textbook.certificate.dual if self.terms.penalty.is_nonneg() else -math.inf
-        return upper, lower._replace(value=max(lower.value if counts else -math.inf, without_terms))
+        value = lower.value if counts else -math.inf
+        if upper.value - value > tol * abs(upper.value) and self.terms.penalty.is_nonneg():
+            # Terms that cannot be negative only raise the optimum, so the bound without them holds too.
+            beta = state.problem._layout.beta(alpha)
+            value = max(value, assess(state.pieces, state.incumbent.space, beta, None, None, tol).certificate.dual)
+        return upper, lower._replace(value=value)
 
     def _alpha(self, state: State, outcome: Outcome, is_tidied: bool) -> Array:
         """α on all rows. Under a term on ξ it has no cap."""
