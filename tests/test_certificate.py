@@ -1,3 +1,4 @@
+import math
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,9 +10,9 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 import svm_qp as sq
-from svm_qp.certificate import assess
+from svm_qp.certificate import assess, space_of
 from svm_qp.certificate.offsets import best_offsets
-from svm_qp.certificate.products import split_product
+from svm_qp.certificate.products import exact_sum, split_product
 from svm_qp.methods.interior import interior_point
 from svm_qp.reductions.pool import Pool
 from svm_qp.support.clock import Clock
@@ -133,3 +134,21 @@ def test_a_split_product_is_within_its_error_of_the_exact_one(store):
     assert (abs(exact(value) - exact(beta) @ exact(X)) <= error + 2.0**-53 * abs(value)).all() and (
         error < 1e-16 * size
     ).all()
+
+
+@pytest.mark.parametrize("spread", [0, 5, 100])
+def test_an_exact_sum_is_fsums(spread):
+    random = np.random.default_rng(spread)
+    values = random.normal(size=5000) * 10 ** random.uniform(-spread, spread, 5000)
+    assert exact_sum(values, -math.fsum(values)) == math.fsum([*values, -math.fsum(values)]) != 0
+
+
+@pytest.mark.parametrize("far", [3, 15])
+def test_one_far_row_leaves_the_rounding_bound_tight_and_true(far):
+    X, y = clouds(600)
+    X[:2] = far + X[:2] / 100
+    solution = sq.solve_dual(sq.Problem(X, y, 10, sq.RBF(1)))
+    space = space_of(solution.problem)
+    found, exact = space.evaluate(solution.beta).scores, space.evaluate(solution.beta, np.arange(600)).scores
+    assert (abs(found.value - exact.value) <= found.error + exact.error).all()
+    assert np.median(found.error) < 3e-13 * abs(solution.beta).sum()

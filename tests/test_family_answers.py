@@ -127,6 +127,8 @@ def test_a_bound_that_is_not_zero_is_not_taken_for_it():
     problem = sq.NuProblem(*clouds(), 0.9)
     assert not sq.certify(problem, alpha=sq.solve_dual(problem).alpha, w=np.zeros(3)).holds
     assert not sq.certify(sq.RegressionProblem(np.eye(3), [0, 0.02, 0.2001]), alpha=np.zeros(3)).holds
+    cancelling = {"alpha": np.full(3, 1e12 / 20), "alpha_star": np.full(3, 1e12 / 20)}
+    assert not sq.certify(sq.NuRegressionProblem(np.eye(3), [0, 1, 2], 1e12, 0.1, sq.RBF()), **cancelling).holds
 
 
 @pytest.mark.parametrize("kernel", [sq.Linear(), sq.Precomputed()], ids=repr)

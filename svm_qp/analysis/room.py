@@ -29,7 +29,7 @@ class Rooms:
 
     def __init__(self, pieces: Pieces, space: Space, point: Point, b_interval: tuple[float, float]):
         self.pieces, self.point, self.b_range = pieces, point, b_interval[1] - b_interval[0]
-        self.origin, self.unit = space.origin_length(), pieces.unit_at(point)
+        self.origin, self.unit = space.origin_length(), pieces.unit_at(point.beta, point.offsets)
         self.longest = float(space.by_piece(space.lengths())[pieces.span > 0].max())
         on_margin, self.singular_value = least_singular_value(pieces, space, point)
         distance = np.where(pieces.span > 0, abs(point.residual), np.inf)

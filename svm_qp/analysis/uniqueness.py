@@ -20,7 +20,11 @@ def least_singular_value(pieces: Pieces, space: Space, optimum: Point) -> tuple[
     Zero means that α can move without moving w: it is not unique. NaN means too many rows to tell.
     """
     is_free, groups = pieces.is_free(optimum.beta), len(pieces.sums)
-    on_margin = (abs(optimum.residual) <= ON_MARGIN * pieces.unit_at(optimum)) & (pieces.span > 0) & ~is_free
+    on_margin = (
+        (abs(optimum.residual) <= ON_MARGIN * pieces.unit_at(optimum.beta, optimum.offsets))
+        & (pieces.span > 0)
+        & ~is_free
+    )
     free = np.flatnonzero(is_free)
     rows = np.concatenate([free, np.flatnonzero(on_margin)])
     if pieces.stiffness is not None:  # The dual's own squares pin α, whatever the rows are.

@@ -139,20 +139,18 @@ class _Bounds:
             rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
             residuals=residuals | _kkt_residuals(pieces, self.beta, self.feasible, residual),
             tol=self.tol,
-            negligible=0.0
-            if f.coefficients.any()
-            else self._negligible(residual, error + UNIT * abs(offsets).max(initial=0)),
+            negligible=0.0 if f.coefficients.any() else self._negligible(offsets, residual, error),
         )
         scores = scores.astype(np.float64, copy=False)
         return Assessment(certificate, f.coefficients, scores, offsets, offset_range, float(f.squared_norm.value))
 
-    def _negligible(self, residual: Array, error: Array) -> float:
+    def _negligible(self, offsets: Array, residual: Array, error: Array) -> float:
         """For w = 0: if no piece has a loss beyond rounding, what rounding can leave of the two objectives."""
-        pieces = self.pieces
+        pieces, error = self.pieces, error + UNIT * abs(offsets).max(initial=0)
         if len(pieces.unbounded) or (pieces.violation(np.zeros(pieces.n), residual) > ROUNDINGS * error).any():
             return 0.0
         of_losses = 2 * ROUNDINGS * (pieces.span * error)[abs(residual) <= ROUNDINGS * error].sum()
-        return float(of_losses) + self.space.resolution(self.space.by_row(abs(self.feasible))) * pieces.sums.any()
+        return float(of_losses) + (0.0 if pieces.allows_zero else self.space.resolution(self.feasible))
 
 
 def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:

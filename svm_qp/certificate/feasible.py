@@ -41,7 +41,8 @@ def _excess(beta: Array, low: Array, high: Array, total: float) -> tuple[float, 
 
     Shrinking the entries that have the excess's sign never leaves the boxes. Where they are too few, the others grow.
     """
-    excess = exact_sum(beta, -total) if abs(beta).sum() < math.inf else math.nan
+    used = beta[beta != 0]
+    excess = exact_sum(used, -total) if abs(used).sum() < math.inf else math.nan
     shrinking = np.maximum(np.sign(excess) * beta, 0)
     if not abs(excess) > shrinking.sum():
         return excess, shrinking

@@ -35,7 +35,7 @@ class _ActiveSet:
     def __init__(self, subproblem: Subproblem, start: Point, lift: float):
         self.pieces, self.equations = subproblem.pieces, equations_of(subproblem)
         self.sums = self.pieces.sums_at(start.beta)
-        self.unit = self.pieces.unit_at(start)
+        self.unit = self.pieces.unit_at(start.beta, start.offsets)
         self.lift = lift * self.unit
         self.aim = self.pieces.target + self.lift * self.pieces.side
         self.beta = self.pieces.snapped(start)

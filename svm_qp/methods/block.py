@@ -63,7 +63,7 @@ class BlockDual:
                 offsets[group] = bottom if top == -np.inf else top if bottom == np.inf else (top + bottom) / 2
             self.violation, self.free = float(np.maximum(self.violation, top - bottom)), self.free + free
         self.offsets, self.slack = offsets[:-1], np.empty(self.n)
-        self.unit = pieces.unit_at(Point(self.beta, self.gradient, offsets=self.offsets))
+        self.unit = pieces.unit_at(self.beta, self.offsets)
         self.violation /= self.unit
         self.violators = fill_slack(*state, offsets, self.slack)
         self.work += costs.survey_cost(self.n)

@@ -47,7 +47,7 @@ def coordinate_descent(pieces: Pieces, space: Space, goal: Goal, start: Point | 
 
         residual = pieces.target - (X @ w + pieces.by_piece(offsets[:-1])) - pieces.give(beta)
         point = Point(beta.copy(), residual, w.copy(), offsets[:-1].copy())
-        unit = pieces.unit_at(point)
+        unit = pieces.unit_at(point.beta, point.offsets)
         gap = estimated_gap(pieces, beta, residual) + EXCESS_PRICE * unit * abs(excess[:-1]).sum()
         gap /= abs((pieces.target - pieces.give(beta) / 2) @ beta - w @ w / 2) or np.finfo(float).tiny
         goal.bar.show("coordinate descent", gap)

@@ -73,7 +73,7 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
     short_steps = 0
     for _ in range(MOST_STEPS):
         products = distances * multipliers
-        size = abs(beta).sum() * pieces.unit_at(Point(beta, beta, offsets=offsets))
+        size = abs(beta).sum() * pieces.unit_at(beta, offsets)
         if products.sum() < SOLVED * size or short_steps > MOST_SHORT_STEPS or clock.expired:
             break
         diagonal = (multipliers / distances).sum(axis=0) + pieces.ridge

@@ -25,7 +25,7 @@ import numpy as np
 from svm_qp.support.arrays import Array, fill, power_of_two
 
 SMALLEST_UNIT = 2.0**-27  # of the pieces' own. Below this, tolerances would sink into the rounding.
-ROOM = 1 + 1e-6
+ROOM = 1 + 1e-6  # Boxes that reach further than this factor beyond their sum have an inside.
 
 
 class Point(NamedTuple):
@@ -75,7 +75,7 @@ class Pieces:
 
     @cached_property
     def is_finite(self) -> Array:
-        """Whether each box is. Only then can a piece lie at a far bound, and be pooled with others that do."""
+        """For each box. Only then can a piece lie at a far bound, and be pooled with others that do."""
         return self.high - self.low < np.inf
 
     @property
@@ -168,14 +168,14 @@ class Pieces:
         """The residual at which a squared loss has the slope β. It is 0 for any other loss."""
         return 0.0 if self.stiffness is None else self.ridge[which] * beta
 
-    def unit_at(self, point: Point) -> float:
-        """The size of a residual that matters near this point, which can be far below the pieces' own `unit`.
+    def unit_at(self, beta: Array, offsets: Array | None) -> float:
+        """The size of a residual that matters near this β, which can be far below the pieces' own `unit`.
 
         It is ‖w‖² and the losses, for each unit of |β|. That is 1 for the hinge, and ρ where the margin is a variable.
         """
-        if point.offsets is None or not (size := abs(point.beta).sum()):
+        if offsets is None or not (size := abs(beta).sum()):
             return self.unit
-        share = abs(point.beta @ self.target - self.sums_at(point.beta) @ point.offsets) / size / self.unit
+        share = abs(beta @ self.target - self.sums_at(beta) @ offsets) / size / self.unit
         return self.unit * power_of_two(max(share, SMALLEST_UNIT)) if share < 1 / 2 else self.unit
 
     @property
@@ -208,7 +208,11 @@ class Pieces:
         Nearness is measured against the largest β, or against `scale` if that is larger.
         """
         beta = self.clip(point.beta)
-        reach = np.minimum(self.span, max(abs(beta).max(), scale)) * point.residual / self.unit_at(point)
+        reach = (
+            np.minimum(self.span, max(abs(beta).max(), scale))
+            * point.residual
+            / self.unit_at(point.beta, point.offsets)
+        )
         return np.where(beta - self.low <= -reach, self.low, np.where(self.high - beta <= reach, self.high, beta))
 
     def vertex(self) -> Array:

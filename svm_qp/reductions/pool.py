@@ -84,7 +84,7 @@ class Pool(Aggregation):
 
         None if there are none, or if this pool is already as large as a pool may be.
         """
-        pieces, unit = self.original, self.original.unit_at(point)
+        pieces, unit = self.original, self.original.unit_at(point.beta, point.offsets)
         distance, is_kept = abs(point.residual) / unit, self.labels == KEPT
         is_wrong = (pieces.violation(point.beta, point.residual) > slack * unit) & ~is_kept
         if not is_wrong.any() or (len(self.kept_rows) > MOST_KEPT and not _is_cheap_to_keep(pieces, self.space)):

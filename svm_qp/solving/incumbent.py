@@ -53,7 +53,7 @@ class Incumbent:
         zero = np.zeros(len(found.coefficients))
         if self.pieces.allows_zero:
             self.offer_function(np.zeros(len(beta)), zero, solver, answer)
-        elif found.certificate.dual >= -self.space.resolution(self.space.by_row(abs(beta))):
+        elif found.certificate.dual >= -self.space.resolution(beta):
             self.offer_function(beta, zero, solver, answer)
 
     def keep(self, candidate: Candidate) -> None:

@@ -25,7 +25,7 @@ FULL = 1 + 1e-12  # Boxes that reach no further than this beyond their sum are a
 def best_solution(state: State) -> Solution:
     problem, pieces, best = state.problem, state.pieces, _best_candidate(state)
     found, layout, has_w = best.assessment, problem._layout, isinstance(state.incumbent.space, LinearSpace)
-    unit = pieces.unit_at(Point(best.beta, best.beta, offsets=found.offsets))
+    unit = pieces.unit_at(best.beta, found.offsets)
     alpha, shortfall = layout.alpha(best.beta), layout.signed(pieces.target - found.scores)
     mu = layout.caps(pieces) - alpha if pieces.stiffness is None else 0 * alpha
     answer = Answer(alpha, mu, np.where(shortfall > NO_SLACK * unit, shortfall, 0.0), shortfall, found.offsets)

@@ -78,7 +78,7 @@ class State:
     @property
     def unit(self) -> float:
         """Of the residuals, as far as the latest guess tells."""
-        return self.pieces.unit if self.point is None else self.pieces.unit_at(self.point)
+        return self.pieces.unit if self.point is None else self.pieces.unit_at(self.point.beta, self.point.offsets)
 
     @property
     def is_over(self) -> bool:

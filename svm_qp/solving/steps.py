@@ -116,7 +116,7 @@ class SolvePoolByModel:
         if stiff or (state.point is None and not pool.pieces.target.any()):  # With no target, only a guess tells ρ.
             state.route.add(INTERIOR, "for the units")
             point = interior_point(pool.subproblem, state.goal.clock)
-            subproblem, guess = subproblem.in_unit(pool.pieces.unit_at(point)), point.beta
+            subproblem, guess = subproblem.in_unit(pool.pieces.unit_at(point.beta, point.offsets)), point.beta
         conditioned = Conditioned(subproblem, guess, fixed_unit=state.problem._beta_unit)
         stated = problem_like(state.problem, conditioned.for_the_dual() if is_dual else conditioned.subproblem)
         raw = state.run_model(stated, self.solver, state.goal.clock.seconds_left, stiff and is_dual)

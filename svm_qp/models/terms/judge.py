@@ -18,6 +18,7 @@ from svm_qp.models.terms.measure import Measurement, measure
 from svm_qp.models.terms.model_run import Outcome
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values
+from svm_qp.models.terms.tidy import alpha_of, function_of
 from svm_qp.solution import Prices
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.state import State
@@ -25,8 +26,6 @@ from svm_qp.support.arrays import EPS, Array
 
 FEASIBLE = 1e-7  # the violation of a user's constraint, in its sizes, beyond which a point proves nothing
 LOCAL = 1e-3  # D is found in a box around the point, so it counts only if it shows the point to be this near the best.
-MOST_GROWTH = 1e-9  # by which w and b may grow, to lift the free rows onto their margin
-NEGLIGIBLE_SCORE = 1e-8  # A weight that moves no score by more units is a solver's trace of 0.
 NEGLIGIBLE_XI = 1e-9
 
 
@@ -52,7 +51,7 @@ class Judge:
     def offer(self, state: State, outcome: Outcome, solve_loosened: SolveLoosened) -> None:
         """Offer the outcome with the solver's traces of 0 cleared, and then as it is."""
         problem, layout = state.problem, state.problem._layout
-        alpha = self._alpha(state, outcome, is_tidied=True)
+        alpha = alpha_of(self.terms, state.problem._layout, outcome, is_tidied=True)
         for is_tidied in (True, False):
             upper, lower = self._bounds(state, outcome, is_tidied)
             surplus = upper.xi - layout.signed(state.pieces.target - upper.textbook.scores)
@@ -71,13 +70,9 @@ class Judge:
                 self.found = outcome.extras, outcome.multipliers
             fields = {"alpha": alpha, "xi": upper.xi, "prices": Prices(prices), "terms": self.terms.texts}
             if self.terms.uses_xi and (mu := (priced or outcome).answer.raw.mu) is not None:
-                is_trace = (
-                    mu
-                    <= np.minimum(layout.caps(state.pieces) * state.pieces.unit, upper.size)
-                    * upper.xi
-                    / state.pieces.unit**2
-                )  # Of μ and ξ, one is zero.
-                fields["mu"] = np.where(is_trace, 0, mu)
+                unit = state.pieces.unit
+                ordinary = np.minimum(layout.caps(state.pieces), upper.size / unit)
+                fields["mu"] = np.where(mu <= ordinary * upper.xi / unit, 0, mu)  # Of μ and ξ, one is zero.
             if self.factor is None and not problem.is_linear:  # w on the monomials defines f, and this is its β.
                 fields["beta"] = lower.beta
 
@@ -108,9 +103,9 @@ class Judge:
                 state.incumbent.keep(Candidate(beta, assessment, readout.solver, outcome.answer, fields))
 
     def _bounds(self, state: State, outcome: Outcome, is_tidied: bool) -> tuple[_Upper, Bound]:
-        alpha, tol = self._alpha(state, outcome, is_tidied), state.goal.tol
+        alpha, tol = alpha_of(self.terms, state.problem._layout, outcome, is_tidied), state.goal.tol
         beta = state.pieces.vertex()  # Only P is wanted of the textbook's certificate.
-        upper = self._upper(state, outcome, beta, self._function(outcome, is_tidied))
+        upper = self._upper(state, outcome, beta, function_of(self.stated, self.factor, outcome, is_tidied))
         largest_score = float(abs(upper.textbook.scores).max())
         near = Near(alpha, outcome.answer.raw.offsets, upper.xi, largest_score, upper.size)
         lower = lagrangian_bound(self.stated, state, near)
@@ -126,42 +121,6 @@ class Judge:
             beta = state.problem._layout.beta(alpha)
             value = max(value, assess(state.pieces, state.incumbent.space, beta, None, None, tol).certificate.dual)
         return upper, lower._replace(value=value)
-
-    def _alpha(self, state: State, outcome: Outcome, is_tidied: bool) -> Array:
-        """α on all rows. Under a term on ξ it has no cap."""
-        (pool, layout, raw, _, readout), unit = outcome.answer, outcome.unit
-        own_caps = layout.caps(pool.pieces)
-        caps = np.full(own_caps.shape, np.inf) if self.terms.uses_xi else own_caps
-        alpha = np.clip(raw.alpha, 0, caps)
-        if is_tidied:  # Of α and its constraint's surplus, one is zero, and likewise of C − α and ξ.
-            ordinary = max(alpha.max(), abs(readout.objective) / unit / len(alpha))
-            scale = np.minimum(own_caps + alpha.max() * (own_caps == 0), ordinary) / unit
-            at_cap = (caps - alpha <= scale * raw.xi) & (caps < np.inf)
-            tidy = np.where(alpha <= scale * (raw.xi - raw.shortfall), 0, np.where(at_cap, caps, alpha))
-            holds_sums = not (self.terms.uses_offsets or self.terms.probes)
-            sums = pool.pieces.sums if holds_sums else pool.pieces.by_group(layout.beta(alpha))
-            for group, missing in enumerate(sums - pool.pieces.by_group(layout.beta(tidy))):
-                room = np.minimum(tidy, caps - tidy) * (layout.signed(pool.pieces.group == group) != 0)
-                if room.any():  # The free rows take up what that did to the sum.
-                    tidy = np.clip(tidy + layout.signs * room * missing / room.sum(), 0, caps)
-            alpha = tidy
-        return alpha if self.terms.uses_xi else state.problem._layout.alpha(pool.expand(layout.beta(alpha)))
-
-    def _function(self, outcome: Outcome, is_tidied: bool) -> tuple[Array, Array | None]:
-        """The coefficients of the function in the space that certifies it, and any offsets that the features tell."""
-        (pool, layout, raw, w, readout), space, unit = outcome.answer, self.stated.space, self.stated.unit
-        assert w is not None
-        # A large C would magnify any shortfall of a row that should be on its margin.
-        has_no_slack = (raw.xi < 1e3 * MOST_GROWTH * unit) & (layout.caps(pool.pieces) > 0)
-        growth = 1 + 2 * np.clip(raw.shortfall[has_no_slack].max(initial=0) / unit, 0, MOST_GROWTH)
-        w = w * growth
-        if is_tidied and self.terms.uses_w:  # A trace of a negative weight would leave the domain of √w or w log w.
-            is_trace = abs(w) * np.maximum(space.column_size, abs(space.origin)) < NEGLIGIBLE_SCORE * unit
-            w = np.where(is_trace & (w**2 < NEGLIGIBLE_SCORE**2 * abs(readout.objective)), 0.0, w)
-        offsets = raw.offsets * growth + float(self.stated.level - space.origin.astype(np.longdouble) @ w)
-        if self.factor is None:
-            return w, offsets
-        return self.factor.coefficients(w), offsets if self.factor.anchor is None else None
 
     def _upper(self, state: State, outcome: Outcome, beta: Array, function: tuple[Array, Array | None]) -> _Upper:
         (coefficients, offsets), terms, problem, pieces = function, self.terms, state.problem, state.pieces

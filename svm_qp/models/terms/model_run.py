@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
 
     @property
     def unit(self) -> float:
-        return self.answer.pool.pieces.unit_at(self.answer.point)
+        return self.answer.pool.pieces.unit_at(self.answer.layout.beta(self.answer.raw.alpha), self.answer.raw.offsets)
 
     def values(self, stated: TermsOnFeatures) -> Values:
         return stated.values(self.answer.w, self.answer.raw.offsets, self.answer.raw.xi.T, self.extras)

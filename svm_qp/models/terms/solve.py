@@ -144,7 +144,7 @@ class SolvePoolUnderTerms:
             pieces, rows, _ = pool.subproblem
             used = np.flatnonzero(pieces.span)
             point = interior_point(Subproblem(pieces.take(used), rows[used]), clock)
-            subproblem, guess = subproblem.in_unit(pieces.take(used).unit_at(point)), point.beta
+            subproblem, guess = subproblem.in_unit(pieces.take(used).unit_at(point.beta, point.offsets)), point.beta
 
         for _ in range(MOST_RESCALINGS):
             conditioned = Conditioned(subproblem, guess, keeps_w=True, fixed_unit=state.problem._beta_unit)
