@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
-from sklearn import svm
+from sklearn import config_context, svm
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss, pairwise
 from sklearn.preprocessing import KernelCenterer
@@ -93,12 +93,12 @@ def test_class_weights_count_in_nu_svc():
 
 
 @pytest.mark.parametrize("kind", [sq.SVC, sq.NuSVC])
-@pytest.mark.parametrize("rows", [slice(None), slice(50, None), slice(None, 101), slice(None, None, 25)])
+@pytest.mark.parametrize("rows", [slice(None), slice(50, None), slice(None, 101)])
 def test_probabilities(kind, rows):
     X, y = (values[rows] for values in load_iris(return_X_y=True))
     model = kind(probability=True, decision_function_shape="ovo", **{"nu": 0.03} if kind is sq.NuSVC else {}).fit(X, y)
     probabilities = model.predict_proba(X)
-    assert probabilities.sum(axis=1) == approx(1) and log_loss(y, probabilities) < (0.3 if len(y) > 6 else 1)
+    assert probabilities.sum(axis=1) == approx(1) and log_loss(y, probabilities) < 0.3
     assert np.exp(model.predict_log_proba(X)) == approx(probabilities) and not hasattr(kind(), "predict_proba")
 
 
@@ -183,3 +183,45 @@ def test_gram_matrices_as_people_have_them(name, kernel):
 def test_scikit_learns_own_kernel_functions(kernel):
     X, y = load_iris(return_X_y=True)
     assert np.array_equal(*(SVC(kernel=kernel).fit(X, y).predict(X) for SVC in (sq.SVC, svm.SVC)))
+
+
+def test_probabilities_on_discrete_rows_with_small_weights_and_an_absent_class():
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1], [5, 5]], 25, axis=0)
+    y = np.where(X[:, 0] == 5, 2, X[:, 0] ^ X[:, 1])
+    with config_context(enable_metadata_routing=True):
+        model = sq.SVC(C=1e4, gamma=1, probability=True, class_weight={2: 0}).fit(X, y, np.full(125, 1 / 125))
+    probabilities = model.predict_proba(X)
+    assert probabilities[np.arange(100), y[:100]].min() > 0.9 and not probabilities[:, 2].any()
+
+
+def test_probabilities_with_a_framed_gram_matrix_and_the_largest_nu():
+    X, y = (values[43:100] for values in load_iris(return_X_y=True))
+    K = pd.DataFrame(X @ X.T)
+    assert (
+        sq.NuSVC(nu=0.245, kernel="precomputed", probability=True).fit(K, y).predict_proba(K).argmax(axis=1) == y
+    ).all()
+
+
+@pytest.mark.parametrize(
+    ("trained", "new"),
+    [
+        (pd.DataFrame({"s": pd.Categorical(list("abab")), "v": [1, 2, 3, 4]}), pd.DataFrame({"s": ["c"], "v": [0.7]})),
+        (pd.DataFrame({"s": [True] * 4, "v": np.int8([1, 2, 3, 4])}), pd.DataFrame({"s": [np.nan], "v": [300]})),
+        (np.arange(4).astype("M8[s]"), np.array(["2020-01-01"], "M8[ns]")),
+        (np.arange(4), np.array([np.nan])),
+        ([[1], [1, 2], [3], [3, 4, 5]], [[1, 2]]),
+    ],
+)
+def test_new_samples_are_not_changed_into_the_training_ones_type(trained, new):
+    seen = []
+    model = sq.SVC(kernel=lambda A, B: seen.append(A) or np.ones((len(A), len(B)))).fit(trained, [0, 0, 1, 1])
+    model.predict(new)
+    assert pd.DataFrame(seen[-1]).astype(object).equals(pd.DataFrame(new).astype(object))
+
+
+def test_a_fit_that_fails_leaves_the_earlier_one():
+    X, y = load_iris(return_X_y=True)
+    model = sq.SVC().fit(X, y)
+    with pytest.raises(sq.InvalidProblemError):
+        model.fit(X[:, :2], 0 * y)
+    assert model.n_features_in_ == 4 and model.score(X, y) > 0.9

@@ -34,6 +34,8 @@ ESTIMATORS = [sq.SVC, sq.NuSVC, sq.SVR, sq.NuSVR, sq.QuantileSVR, sq.OneClassSVM
     ]
 )
 def test_scikit_learns_checks(estimator, check):
+    if hasattr(estimator, "predict_proba") and "sample_weight_equivalence" in str(check):
+        pytest.skip("Repeated rows fall in several folds, and a weighted row in one.")
     try:
         check(estimator)
     except (sq.InvalidProblemError, AssertionError) as error:

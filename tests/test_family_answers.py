@@ -1,5 +1,6 @@
 """The other models' known answers, their edges, and what ν and τ promise."""
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -182,3 +183,40 @@ def test_awkward_cases(seed):
     found = verdicts(seed, family_case)
     assert not [verdict for verdict in found if verdict.isupper()]
     assert "not certified" not in found or np.finfo(np.longdouble).eps == np.finfo(float).eps
+
+
+@pytest.mark.parametrize("kind", ["nu", "one class"])
+@pytest.mark.parametrize("term", ["lasso", "signs"])
+def test_terms_can_make_w_zero(kind, term):
+    X, y, _ = data()
+    model = sq.Primal(sq.NuProblem(X, y, 0.6) if kind == "nu" else sq.OneClassProblem(X, 0.5, sq.Linear()))
+    added = model.penalize(lasso=9 * cp.norm1(model.w)) if term == "lasso" else model.subject_to(signs=model.w <= 0)
+    solution = added.solve()
+    assert solution.certificate.is_zero and not solution.w.any() and "Raise nu" not in str(solution)
+    assert not model.penalize(lasso=1e-3 * cp.norm1(model.w)).solve().certificate.is_zero
+
+
+def test_a_negative_tube_is_remarked_on():
+    X, _, t = data()
+    model = sq.Primal(sq.NuRegressionProblem(X, t))
+    assert "made epsilon negative" in str(model.penalize(narrow=60 * model.epsilon).solve())
+
+
+def test_an_optimum_of_zero_is_certified_again_and_audited():
+    X, y = sq.datasets.overlapping()
+    solution = sq.solve_dual(problem := sq.NuProblem(X, y, 0.05))
+    assert sq.certify(problem, alpha=solution.alpha, b=solution.b).is_zero
+    assert "nothing to fit" in str(sq.audit(svm.NuSVC(nu=0.05, kernel="linear").fit(X, y), X, y))
+    assert sq.audit(svm.NuSVC(nu=0.05).fit(X, y), X, y).excess > 1
+
+
+def test_the_models_agree_on_one_row():
+    problem = sq.OneClassProblem([[1.0, 2.0]])
+    assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).models_agree
+
+
+@pytest.mark.parametrize("scale", [1, 1e-7])
+def test_nu_regression_through_every_row(solve, scale):
+    X, _, t = data(40, 2)
+    solution = solve(sq.NuRegressionProblem(X, scale * t, 1e5 * scale, kernel=sq.RBF(3)))
+    assert solution.predict(X) == approx(scale * t, abs=1e-6 * scale) and abs(solution.epsilon) < 1e-7 * scale

@@ -52,19 +52,21 @@ def test_solutions_that_were_not_kept_are_solved_again(monkeypatch):
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "poly"])
 @pytest.mark.parametrize("classes", [2, 5])
 def test_columns_that_no_row_uses_cost_nothing(kernel, classes):
-    narrow, width = sparse.random_array((90, 300), density=0.02, rng=0, format="csr"), 2**25
-    wide = sparse.csr_array((narrow.data, narrow.indices * 100_003, narrow.indptr), shape=(90, width))
+    narrow, width = sparse.random_array((90, 300), density=0.02, rng=0, format="csr"), 2**22
+    wide = sparse.csr_array((narrow.data, narrow.indices * 10_007, narrow.indptr), shape=(90, width))
     y, model = np.arange(60) % classes, sq.SVC(kernel=kernel, gamma=0.5, decision_function_shape="ovo")
     expected, dual_coef = model.fit(narrow[:60], y).decision_function(narrow), model.dual_coef_.toarray()
     tracemalloc.start()
     scores, one = model.fit(wide[:60], y).decision_function(wide), model.decision_function(wide[-1:])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < width / 4 and len(pickle.dumps(model)) < 30_000
+    assert peak < width and len(pickle.dumps(model)) < 30_000
     assert scores == approx(expected, abs=1e-7) and one == approx(expected[-1:], abs=1e-7)
     assert model.dual_coef_.toarray() == approx(dual_coef, abs=1e-6)
     if kernel == "linear":
         assert (wide @ model.coef_.T).toarray() + model.intercept_ == approx(scores.reshape(90, -1))
+        small = model.solutions_[0, 1].predictor if classes == 2 else None
+        assert small is None or (len(pickle.dumps(small)) < 10_000 and small.decision_function(wide) == approx(scores))
 
 
 def test_many_classes_predict_without_a_matrix_of_pairs_by_classes():

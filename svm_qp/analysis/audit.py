@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from svm_qp.analysis.fitted import KINDS, assessed, problem_of
 from svm_qp.api import solve_dual
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import BaseProblem, TubeProblem, inputs
+from svm_qp.problem import TubeProblem, inputs
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, column_range
 from svm_qp.support.report import Report, Table, listed
@@ -86,7 +86,7 @@ def audit(fitted: Any, X: Any, y: Any = None, sample_weight: Any = None, max_tim
     else:
         changed = np.flatnonzero((scores > 0) != (solution.scores > 0))
     found = Audit(type(model).__name__, theirs, changed, (), solution)
-    return replace(found, causes=tuple(_causes(model, problem))) if found.excess > NEGLIGIBLE else found
+    return replace(found, causes=tuple(_causes(model, solution))) if found.excess > NEGLIGIBLE else found
 
 
 def _require_fitted(model: Any) -> None:
@@ -96,8 +96,10 @@ def _require_fitted(model: Any) -> None:
         raise InvalidProblemError("The model is not fitted. Call its fit method first.") from error
 
 
-def _causes(model: Any, problem: BaseProblem) -> list[str]:
-    causes = []
+def _causes(model: Any, solution: Solution) -> list[str]:
+    problem, causes = solution.problem, []
+    if solution.certificate.is_zero:
+        return [f"there is nothing to fit, so the model is noise. {solution._constant_note()}"]
     if isinstance(model, LinearSVC):
         differences = {
             "squares the hinge": model.loss == "squared_hinge" and model.multi_class == "ovr",

@@ -74,7 +74,9 @@ def _support_rows(model: Any, problem: Any, sample_weight: Any) -> Array:
                 0 in stored.shape
                 or abs(sparse.csr_array(take(problem.X, rows)) - stored).max() <= 1e-3 * abs(stored).max()
             )
-            same_labels = not hasattr(problem, "classes") or (beta * problem.y[rows] >= 0).all()
+            # Where LIBSVM's ρ comes out negative, dividing by it turns every sign of a NuSVC.
+            signs = set(np.sign(beta * problem.y[rows])) - {0} if hasattr(problem, "classes") else {1}
+            same_labels = signs <= {1} or (signs == {-1} and isinstance(model, NuSVC))
             same_caps = not hasattr(problem, "C") or (abs(beta) <= 1.001 * problem.penalties[rows]).all()
             if same_rows and same_labels and same_caps:
                 return rows

@@ -47,7 +47,7 @@ class Rooms:
         # Off the margin, a row's term in the gap pins its α. On it, α can move only as far as w allows.
         off = G / self.nearest_off_margin
         on = (w + 2 * off * self.longest) / self.singular_value
-        return Room(G, w, f, b, off + on + 8 * EPS * abs(self.point.beta).max(), "")
+        return Room(G, w, f, b, off + on + G / self.unit + 8 * EPS * abs(self.point.beta).max(), "")
 
     def _pinned(self, G: float) -> float:
         """A free piece pins its own f to within G/min(α, μ), or √(G/C) under a square. Each offset needs one."""

@@ -1,6 +1,7 @@
 """P ≥ optimum ≥ D for any numbers, with both bounds rounded outwards. problem/pieces.py has the two objectives."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,12 @@ def assess(
         f = space.evaluate(coefficients)
         bounds = first = _Bounds(pieces, space, beta, f, tol)
         result = bounds.at(offsets)
-        if is_extended or result.certificate.limited_by_rounding:
+        # Offsets that aim past the rounding pay for that in their sums.
+        aiming = float(abs(pieces.sums).sum() * np.max(first.error))
+        if (
+            is_extended
+            or replace(result.certificate, rounding=result.certificate.rounding + aiming).limited_by_rounding
+        ):
             doubt = NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
             could_cost = pieces.side * (pieces.target - result.scores) > -doubt
             f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))

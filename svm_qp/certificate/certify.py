@@ -35,7 +35,12 @@ def certify(
         if not problem.is_linear:
             raise InvalidProblemError("Only the linear kernel has a vector w. Pass alpha and b alone.")
         w = inputs.read_numbers(np.ravel(w), "w", problem.X.shape[1], "column")
-    return assess(problem._pieces(), space_of(problem), beta, w, offsets, inputs.read_tol(tol)).certificate
+    pieces, space, tol = problem._pieces(), space_of(problem), inputs.read_tol(tol)
+    found = assess(pieces, space, beta, w, offsets, tol)
+    if w is None and pieces.may_cost_nothing and not found.certificate.holds:  # α may give w = 0 but for rounding.
+        at_zero = assess(pieces, space, beta, np.zeros(len(found.coefficients)), offsets, tol)
+        found = at_zero if at_zero.certificate.holds else found
+    return found.certificate
 
 
 def _read_beta(problem: BaseProblem, alpha: Any, alpha_star: Any) -> Array:

@@ -133,16 +133,28 @@ class BaseSVM(BaseEstimator):
         return rows, inputs.read_column(y, "y", rows.shape[0]) if needs_y else None, kernel, names
 
     def _solve(self, parts: Parts, n_jobs: int | None = None) -> None:
-        options = Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
-        collector, solutions = Collector(parts), Solutions(parts, options)
+        collector, solutions = Collector(parts), Solutions(parts, self._options())
         stages = np.zeros(parts.places, np.int32)
-        for number, solution in enumerate(solved_parts(parts, options, n_jobs)):
+        for number, solution in enumerate(solved_parts(parts, self._options(), n_jobs)):
             collector.add(number, solution, self._scale(solution))
             solutions.add(number, solution)
-            stages[parts.place(number)] = solution.route.count(", ") + 1
+            stages[parts.place(number)] = len(solution.route.split(", "))
         self._functions, self._solutions = collector.functions(), solutions
         self.n_iter_: Any = stages if parts.classes is not None else int(stages[0])
         self.shape_fit_, self.fit_status_ = parts.X.shape, 0
+
+    def _options(self) -> Options:
+        return Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails leaves the earlier one whole."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _new_rows(self, X: Any) -> Matrix:
         kernel, width = self._fitted.kernel, self.shape_fit_[1]
@@ -168,10 +180,11 @@ class SingleSVM(BaseSVM):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         kind, parameters = self._problem()
-        rows, y, kernel, names = self._read(X, y)
-        weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
-        y = None if y is None else inputs.read_targets(y, rows.shape[0])
-        self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights)))
+        with self._all_or_nothing():
+            rows, y, kernel, names = self._read(X, y)
+            weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
+            y = None if y is None else inputs.read_targets(y, rows.shape[0])
+            self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights)))
 
     def _scores(self, X: Any) -> Array:
         return self._fitted(self._new_rows(X))[:, 0]

@@ -2,6 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +21,7 @@ from svm_qp.estimator.parts import Parts
 from svm_qp.problem import NuProblem, Problem, inputs
 from svm_qp.problem.problem import read_parameters
 from svm_qp.solution.kinds import too_small_a_nu
-from svm_qp.support.arrays import Array, Matrix
+from svm_qp.support.arrays import Array, Matrix, take
 
 SCORES_AT_A_TIME = 4_000_000  # rows times pairs of classes
 
@@ -40,6 +44,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise InvalidProblemError(
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
             )
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InvalidProblemError(f"n_jobs is {self.n_jobs!r}. Give a number of workers, -1 for all, or None.")
+        with self._all_or_nothing():
+            self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         kind, parameters = self._problem()
         rows, y, kernel, names = self._read(X, y)
         classes = _classes_of(y)
@@ -48,17 +59,23 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
 
-        self._solve(
-            Parts(kind, parameters | names, rows, codes, weights, kernel.fitted(rows, own_weights), classes),
-            self.n_jobs,
-        )
+        parts = Parts(kind, parameters | names, rows, codes, weights, kernel.fitted(rows, own_weights), classes)
+        self._solve(parts, self.n_jobs)
         self.classes_, self.class_weight_ = classes, factors
         self.__dict__.pop("_calibration", None)
         if self._wants_probability:
-            from svm_qp.estimator.probability import calibrated  # scikit-learn is slow to load its calibration.
+            from svm_qp.estimator.probability import Calibration  # scikit-learn is slow to load its calibration.
 
-            self._calibration = calibrated(self, X, rows, y, codes, own_weights)
-        return self
+            self._calibration = Calibration(partial(self._refitted_scores, parts), codes, weights, own_weights)
+
+    def _refitted_scores(self, parts: Parts, weights: Array, rows: Array) -> Array:
+        fields, totals = dict(parts.fields), np.bincount(np.asarray(parts.y), weights)
+        if "nu" in fields:  # Holding rows out can leave a class too light for ν.
+            lightest = totals[totals > 0].min()
+            fields["nu"] = min(fields["nu"], 2 * lightest / (lightest + totals.max()))
+        fold = copy(self)
+        fold._solve(replace(parts, weights=weights, fields=fields), self.n_jobs)
+        return fold._class_scores(take(parts.X, rows))
 
     @property
     def solutions_(self) -> Mapping[Any, Any]:
@@ -85,7 +102,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     @available_if(_is_calibrated)
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self, "_calibration", msg="predict_proba is not available when fitted with probability=False.")
-        return self._calibration.predict_proba(self._class_scores(self._new_rows(X)))
+        return self._calibration(self._class_scores(self._new_rows(X)))
 
     @available_if(_is_calibrated)
     def predict_log_proba(self, X: Any) -> Array:

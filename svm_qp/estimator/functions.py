@@ -80,25 +80,24 @@ class Functions:
         """A line for each function, which is empty for those that a w defines."""
         if len(self.intercept) == 1:
             return sparse.csr_array(self.dual_coef)
-        k, is_used = len(self.n_support), self.dual_coef.T != 0
-        is_whole = self.w is None and is_used.mean() > 1 / 2  # Then the zeros cost less than a copy would.
-        is_used |= is_whole
-        starts = np.append(0, np.cumsum(is_used.sum(axis=1))).astype(np.int32)
-        values, places, first = (
-            self.dual_coef.T.ravel() if is_whole else self.dual_coef.T[is_used],
-            np.empty(starts[-1], np.int32),
-            0,
-        )
-        for own, count in enumerate(self.n_support.tolist()):
-            other = is_used[first : first + count].nonzero()[1]
-            other += other >= own
-            places[starts[first] : starts[first + count]] = place_of_pair(
-                np.minimum(own, other), np.maximum(own, other), k
-            )
-            first += count
+        by_vector, is_stored = self.dual_coef.T, self.dual_coef.T != 0
+        if self.w is None and is_stored.mean() > 1 / 2:  # The zeros cost less than a copy without them would.
+            values, is_stored = by_vector.ravel(), np.ones_like(is_stored)
+        else:
+            values = by_vector[is_stored]
+        places, starts = self._places(is_stored), np.append(0, np.cumsum(is_stored.sum(axis=1))).astype(np.int32)
         if self.w is not None:
             values[np.isin(places, self.places_of_w)] = 0
         return sparse.csc_array((values, places, starts), shape=(len(self.intercept), len(self.support)))
+
+    def _places(self, is_stored: Array) -> Array:
+        """The function that each stored coefficient belongs to. A vector has one for each class but its own."""
+        places, k = [], len(self.n_support)
+        for own, block in enumerate(np.split(is_stored, np.cumsum(self.n_support)[:-1])):
+            other = block.nonzero()[1]
+            other += other >= own
+            places.append(place_of_pair(np.minimum(own, other), np.maximum(own, other), k).astype(np.int32))
+        return np.concatenate(places)
 
 
 class Collector:
@@ -114,7 +113,9 @@ class Collector:
 
     def add(self, number: int, solution: Solution, scale: float) -> None:
         parts, (first, second) = self.parts, self.parts.pairs[number]
-        rows, place, scale = parts.rows(number), parts.place(number), scale if parts.class_count == 2 else -scale
+        rows, place = parts.rows(number), parts.place(number)
+        if parts.class_count > 2:  # The solution has the second class positive.
+            scale = -scale
         is_first = self.codes[rows] == first
         if (beta := solution.beta) is None:
             beta = solution.alpha - getattr(solution, "alpha_star", 0)

@@ -11,6 +11,7 @@ from svm_qp.estimator.parts import Options, Parts, place_of_pair
 from svm_qp.solution import Solution
 
 MOST_KEPT = 1000  # solutions. Each takes some kilobytes, however few its rows are.
+MOST_IN_FLOAT64 = 100  # With more pairs, the residuals of their certificates would outweigh the model.
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,17 @@ class Solutions(Mapping[Any, Any]):
         self._parts: Parts | None = parts
         self._options, self._tol, self._classes, self._kept = options, options.tol, parts.classes, dict[int, Solution]()
         self._present = parts.present.tolist()
-        self._bounds, self._names = np.empty((len(parts.pairs), 3)), ()
+        self._bounds = np.empty((len(parts.pairs), 3))  # P, D and what is negligible
+        self._details, self._names = np.empty(0), tuple[str, ...]()  # the rounding, and the residuals with these names
 
     def add(self, number: int, solution: Solution) -> None:
         assert self._parts is not None
         certificate, count = solution.certificate, len(self._bounds)
         if number == 0:
-            self._names = tuple(certificate.residuals)  # type: ignore[assignment]
-            self._details = np.empty((count, 1 + len(self._names)), np.float64 if count <= MOST_KEPT else np.float32)
+            self._names = tuple(certificate.residuals)
+            self._details = np.empty(
+                (count, 1 + len(self._names)), np.float64 if count <= MOST_IN_FLOAT64 else np.float32
+            )
         self._bounds[number] = certificate.primal, certificate.dual, certificate.negligible
         self._details[number] = certificate.rounding, *certificate.residuals.values()
         if count <= MOST_KEPT and self._parts.columns is None:

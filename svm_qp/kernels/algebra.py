@@ -39,9 +39,13 @@ class Kernel(ABC):
         return not self.always_valid
 
     @property
+    def given_form(self) -> Form | None:
+        """In which a function of the user's gets its samples, if one is part of this kernel."""
+        return None
+
+    @property
     def has_function(self) -> bool:
-        """Whether a function of the user's is part of it."""
-        return False
+        return self.given_form is not None
 
     @property
     def needs_numbers(self) -> bool:
@@ -151,8 +155,8 @@ class _Pair(Kernel):
         return self.left.needs_testing or self.right.needs_testing
 
     @property
-    def has_function(self) -> bool:
-        return self.left.has_function or self.right.has_function
+    def given_form(self) -> Form | None:
+        return self.left.given_form or self.right.given_form
 
     @property
     def needs_numbers(self) -> bool:

@@ -64,8 +64,8 @@ class Custom(Kernel):
         return not self.assume_valid
 
     @property
-    def has_function(self) -> bool:
-        return True
+    def given_form(self) -> Form:
+        return self.form
 
     @property
     def needs_numbers(self) -> bool:

@@ -1,5 +1,6 @@
 """Samples of any kind, for a kernel function: kept as a table, and handed to the function as the user gave them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from svm_qp.errors import InvalidProblemError
 from svm_qp.support.arrays import Array, Matrix, is_sparse
 
 EXACT_INTEGERS = 2**53
@@ -30,13 +32,18 @@ class Form:
                 return _column(rows[:, 0], self.dtypes[0])
             case "frame":
                 return pd.concat(map(_column, rows.T, self.dtypes), axis=1).set_axis(list(self.columns), axis=1)
-        return rows.astype(self.dtypes[0] if _fits(rows, self.dtypes[0]) else rows.dtype).reshape(
-            len(rows), *self.shape
-        )
+        if rows.dtype == object:  # NumPy finds the type of text, dates and large integers again.
+            values = rows.copy() if self.dtypes[0] == "object" else np.array(rows.tolist())
+        else:
+            values = rows.copy() if self.dtypes[0] == "float64" else np.array(_column(rows.ravel(), self.dtypes[0]))
+        return values.reshape(len(rows), *self.shape)
 
 
-def as_table(X: Any) -> tuple[Matrix, Form]:
-    """A copy with one line for each sample: of float64 where that loses nothing, and otherwise of objects."""
+def as_table(X: Any, like: Form | None = None) -> tuple[Matrix, Form]:
+    """A copy with one line for each sample: of float64 where that loses nothing, and otherwise of objects.
+
+    New samples are read `like` the training ones.
+    """
     if sparse.issparse(X):
         return X, Form("sparse matrix" if sparse.isspmatrix(X) else "array")
     if isinstance(X, pd.DataFrame):
@@ -47,13 +54,15 @@ def as_table(X: Any) -> tuple[Matrix, Form]:
         array = np.asarray(X)
     except ValueError:  # The samples differ in size.
         array = np.empty(0, object)
-    if isinstance(X, list | tuple) and array.dtype.kind not in "biufc":
+    if (like and like.container == "list") or (isinstance(X, list | tuple) and array.dtype.kind not in "biufc"):
         return np.fromiter(X, object, len(X))[:, None], Form("list")
-    rows = np.array(array.reshape(len(array), array[:1].size), float if _is_numeric(array) else object, order="C")
+    if like and array.ndim > 2 and like.shape != array.shape[1:]:
+        raise InvalidProblemError(f"The samples have the shape {array.shape[1:]}, not {like.shape}. Reshape them.")
+    values = np.array(array, float, order="C") if _is_numeric(array) else np.fromiter(array.flat, object, array.size)
+    rows = values.reshape(len(array), array[:1].size)
     if isinstance(X, pd.Series):
         return rows, Form("series", dtypes=(X.dtype,))
-    dtype = {"f": "float64", "U": "str", "S": "bytes"}.get(array.dtype.kind, array.dtype)  # Text may be of any length.
-    return rows, Form(shape=array.shape[1:], dtypes=(dtype,))
+    return rows, Form(shape=array.shape[1:], dtypes=("float64" if array.dtype.kind == "f" else str(array.dtype),))
 
 
 def _is_numeric(values: Array) -> bool:
@@ -61,14 +70,13 @@ def _is_numeric(values: Array) -> bool:
     return kind in "bf" or (kind in "iu" and bool((abs(values) < EXACT_INTEGERS).all()))
 
 
-def _fits(values: Array, dtype: Any) -> bool:
-    """New rows, such as a plot's grid, may not be whole numbers where the training rows were."""
-    if values.dtype == object or not (
-        isinstance(dtype := pd.api.types.pandas_dtype(dtype), np.dtype) and dtype.kind in "biu"
-    ):
-        return True
-    return bool(np.isfinite(values).all() and (values.astype(dtype) == values).all())
-
-
 def _column(values: Array, dtype: Any) -> pd.Series:
-    return pd.Series(values, copy=True).astype(dtype if _fits(values, dtype) and dtype != "float32" else values.dtype)
+    """In the training samples' type, unless that would change a value, as it could of new ones."""
+    column = pd.Series(values, copy=True).infer_objects()
+    if isinstance(dtype, pd.CategoricalDtype) and not column.dropna().isin(dtype.categories).all():
+        return column.astype("category")
+    with suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
+        typed = column.astype(dtype)
+        if dtype != "float32" and typed.isna().equals(column.isna()) and (typed.dropna() == column.dropna()).all():
+            return typed
+    return column

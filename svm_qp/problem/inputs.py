@@ -79,11 +79,11 @@ def read_training_rows(X: Any, kernel: Kernel) -> tuple[Matrix, Kernel]:
     return rows, kernel
 
 
-def _read_samples(X: Any, kernel: Kernel) -> tuple[Matrix, Form]:
+def _read_samples(X: Any, kernel: Kernel, like: Form | None = None) -> tuple[Matrix, Form]:
     """A function takes anything. A kernel that is combined with it needs finite numbers."""
     if not (isinstance(X, list | tuple) or np.ndim(X)):
         raise InvalidProblemError(f"X is {X!r:.60}. Give a sequence or a table, with one entry for each sample.")
-    rows, form = as_table(np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X)
+    rows, form = as_table(np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X, like)
     return read_rows(X, copy=True) if sparse.issparse(X) or kernel.needs_numbers else rows, form
 
 
@@ -99,7 +99,7 @@ def read_new_rows(X: Any, columns: tuple[Any, ...] | None, width: int, kernel: K
         if len(present) < len(names) or len(set(columns)) < len(columns):
             raise InvalidProblemError("Column names repeat, so they cannot be matched. Make them unique.")
         X = X[list(columns)]
-    rows = _read_samples(X, kernel)[0] if kernel.has_function else read_rows(X, copy=False)
+    rows = _read_samples(X, kernel, kernel.given_form)[0] if kernel.has_function else read_rows(X, copy=False)
     if rows.shape[1] != width:
         raise InvalidProblemError(
             f"X has {rows.shape[1]} columns, but the problem has {width}. Pass the columns that it was given."

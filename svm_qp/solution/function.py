@@ -69,23 +69,26 @@ class ByKernel:
     def _scores(self, X: Matrix) -> Array:
         Z, repeats = self.Z, None
         if self.kernel.reads_rows:
-            X = dense(X) if not is_sparse(Z) else X if is_sparse(X) else sparse.csr_array(X)
-            if self.columns is not None:
-                X = on_columns(X, self.columns)
-                Z = widened(Z, X.shape[1])
-            if (
-                self.kernel.always_valid and X.shape[0] <= FEW_ROWS and X.shape[1] < Z.size
-            ):  # This spares transposing Z.
-                X = dense(X)
-            if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
-                X = compact(X)
-                Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
-                X = repeats.distinct(X)
+            X, Z = self._on_the_same_columns(X)
+        if self.kernel.always_valid and X.shape[0] * Z.shape[0] > WORTH_PREPARING:
+            X = compact(X)
+            Z, repeats = sparse.csr_array(Z) if is_sparse(X) else dense(Z), Repeats.of_rows(X)
+            X = repeats.distinct(X)
+        elif self.kernel.always_valid and X.shape[0] <= FEW_ROWS and X.shape[1] < Z.size:
+            X = dense(X)  # which spares transposing a sparse Z
         gram = self.kernel.gram(X, Z, self.arithmetic)
         scores = self._product(gram, np.arange(X.shape[0])) + (
             gram.level * self._total + self.b if gram.level else self.b
         )
         return scores if repeats is None else scores[repeats.which]
+
+    def _on_the_same_columns(self, X: Matrix) -> tuple[Matrix, Matrix]:
+        """X and Z, stored alike."""
+        if not is_sparse(self.Z):
+            return dense(X), self.Z
+        X = X if is_sparse(X) else sparse.csr_array(X)
+        X = X if self.columns is None else on_columns(X, self.columns)
+        return X, widened(self.Z, X.shape[1])
 
     @cached_property
     def _total(self) -> Array:

@@ -122,7 +122,7 @@ class RegressionSolution(Solution):
         return [*rows, ("below f", f"{np.average(self.xi_star > 0, weights=self.problem.weights):.1%} of the weight")]
 
     def _constant_note(self) -> str:
-        if self.certificate.is_zero and self.epsilon > 0:
+        if self.certificate.is_zero and getattr(self.problem, "epsilon", 0) > 0:
             return "The tube holds every row, so w = 0 and the objective is 0. Lower epsilon to fit anything."
         return super()._constant_note()
 

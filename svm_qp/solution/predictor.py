@@ -27,7 +27,7 @@ class Predictor(Report):
     columns: tuple[Any, ...] | None
     width: int  # the number of columns that new rows have
     certificate: Certificate
-    w: Array | None = None  # on the columns, or on a polynomial kernel's monomials
+    w: Matrix | None = None  # on the columns or a polynomial's monomials. It is a sparse row if few columns are used.
     beta: Array | None = None
     support_vectors: Matrix | None = None
     support: Array | None = None  # in their place, for a precomputed kernel: which columns of new rows are read
@@ -44,7 +44,7 @@ class Predictor(Report):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
-        return self._function(inputs.read_new_rows(X, self.columns, self.width, self.kernel))
+        return self._function(inputs.read_new_rows(X, self.columns, self.width, self.kernel)).ravel()
 
     def predict(self, X: Any) -> Array:
         """The label for each row: the greater one where f(x) ≥ 0. For a regression, f(x) itself."""

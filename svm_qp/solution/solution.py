@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from svm_qp.certificate import Certificate
 from svm_qp.problem.answer import Answer
@@ -16,6 +17,7 @@ from svm_qp.solution.predictor import Predictor
 from svm_qp.solution.prices import Prices
 from svm_qp.solution.readout import Readout
 from svm_qp.support.arrays import Array, freeze, take
+from svm_qp.support.columns import used_columns
 from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
@@ -96,7 +98,9 @@ class Solution(Report):
         """The small model: f, the labels, the column names and the certificate, with no row that f does not need."""
         problem = self.problem
         parts: dict[str, Any] = {"w": self._explicit_w}
-        if self._explicit_w is None and self.beta is not None:
+        if self.w is not None and used_columns(problem.X) is not None:
+            parts["w"] = sparse.csr_array(self.w[None])
+        elif self._explicit_w is None and self.beta is not None:
             support = np.flatnonzero(self.beta)
             parts = {"support_vectors": take(problem.X, support)} if problem.kernel.reads_rows else {"support": support}
             parts["beta"] = self.beta[support]
@@ -179,7 +183,12 @@ class Solution(Report):
                 f"f passes within rounding of rows that it should meet exactly. Their y is moved by up to {moved:.1e} "
                 "to meet it, and that is the problem which is certified."
             )
-        return notes + [self._constant_note()] * self.is_constant
+        if self._edge < 0 and self.terms:
+            name = self.problem._offset_names[-1]
+            notes.append(f"Your terms made {name} negative. To rule that out, add the constraint model.{name} >= 0.")
+        if self.is_constant:  # Under terms, they may be the cause and not the problem's parameters.
+            notes.append(Solution._constant_note(self) if self.terms else self._constant_note())
+        return notes
 
     def _count_below_the_cap(self) -> int:
         return len(self.support if self.problem._is_squared else self.free)

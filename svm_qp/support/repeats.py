@@ -23,7 +23,7 @@ class Repeats(NamedTuple):
         n = X.shape[0]
         if X.dtype == object:  # Only a function of the user's could tell which of these are alike.
             return cls.none(n)
-        keys = fingerprints(X)
+        keys = X @ _direction(X.shape[1]) if is_sparse(X) else np.einsum("ij,j->i", X, _direction(X.shape[1]))
         order = np.argsort(keys)
         starts = np.flatnonzero(np.concatenate([[True], keys[order[1:]] != keys[order[:-1]]]))
         if len(starts) == n:
@@ -65,12 +65,6 @@ class Repeats(NamedTuple):
         used = np.flatnonzero(values.reshape(len(values), -1).any(axis=1))
         np.add.at(total, self.which[used], values[used].astype(dtype))
         return total
-
-
-def fingerprints(X: Matrix) -> Array:
-    """A number for each row, which is the very same for equal rows and seldom for others."""
-    direction = _direction(X.shape[1])
-    return X @ direction if is_sparse(X) else np.einsum("ij,j->i", X, direction)
 
 
 @lru_cache(maxsize=8)

@@ -26,6 +26,7 @@ from svm_qp.support.arrays import EPS, Array
 
 FEASIBLE = 1e-7  # the violation of a user's constraint, in its sizes, beyond which a point proves nothing
 LOCAL = 1e-3  # D is found in a box around the point, so it counts only if it shows the point to be this near the best.
+NEGLIGIBLE_COST = 1e-8  # of an ordinary one: the least that the solve behind D can tell from 0
 NEGLIGIBLE_XI = 1e-9
 
 
@@ -82,6 +83,25 @@ class Judge:
                 return
         if self.terms.penalty.is_nonneg():
             self._offer_as_if_idle(state, outcome)
+        if not (state.is_over or state.pieces.target.any()):
+            self._offer_zero(state, outcome, alpha)
+
+    def _offer_zero(self, state: State, outcome: Outcome, alpha: Array) -> None:
+        """Where the margin is a variable, the terms can make w = 0 the best, at an objective of 0."""
+        pieces, space, answer = state.pieces, state.incumbent.space, outcome.answer
+        at_rest = outcome._replace(answer=answer._replace(raw=answer.raw._replace(xi=0 * answer.raw.xi)))
+        zero, offsets = space.coefficients(np.zeros(state.problem.n)), np.zeros(len(pieces.sums))
+        upper = self._upper(state, at_rest, pieces.vertex(), (zero, offsets + pieces.level))
+        lower = self._lower(state, Near(alpha, offsets, upper.xi, 0.0, pieces.ordinary_cost))
+        residuals, negligible = {"constraints": upper.measured.violation}, NEGLIGIBLE_COST * pieces.ordinary_cost
+        if (certificate := Certificate(upper.value, lower.value, 0.0, residuals, state.goal.tol, negligible)).is_zero:
+            fields = {"alpha": alpha, "prices": Prices(upper.measured.prices), "terms": self.terms.texts}
+            self.found, assessment = (
+                (outcome.extras, outcome.multipliers),
+                upper.textbook._replace(certificate=certificate),
+            )
+            beta = state.problem._layout.beta(alpha)
+            state.incumbent.keep(Candidate(beta, assessment, answer.readout.solver, answer, fields, is_raw=True))
 
     def _offer_as_if_idle(self, state: State, outcome: Outcome) -> None:
         """Refine the outcome without the terms. If that still meets them, the bound without them proves it."""
@@ -108,9 +128,8 @@ class Judge:
         upper = self._upper(state, outcome, beta, function_of(self.stated, self.factor, outcome, is_tidied))
         largest_score = float(abs(upper.textbook.scores).max())
         near = Near(alpha, outcome.answer.raw.offsets, upper.xi, largest_score, upper.size)
-        lower = lagrangian_bound(self.stated, state, near)
+        lower = self._lower(state, near)
         if self.factor is not None and lower.value > -math.inf:
-            lower = lower._replace(value=for_the_true_kernel(lower, self.factor, state.incumbent.space))
             # The bound's own β can be the better function, where the factor's loses digits.
             upper = min(upper, self._upper(state, outcome, beta, (lower.beta, None)), key=lambda bound: bound.value)
         # A bound above P shows that the small solve was wrong.
@@ -121,6 +140,12 @@ class Judge:
             beta = state.problem._layout.beta(alpha)
             value = max(value, assess(state.pieces, state.incumbent.space, beta, None, None, tol).certificate.dual)
         return upper, lower._replace(value=value)
+
+    def _lower(self, state: State, near: Near) -> Bound:
+        lower = lagrangian_bound(self.stated, state, near)
+        if self.factor is None or lower.value == -math.inf:
+            return lower
+        return lower._replace(value=for_the_true_kernel(lower, self.factor, state.incumbent.space))
 
     def _upper(self, state: State, outcome: Outcome, beta: Array, function: tuple[Array, Array | None]) -> _Upper:
         (coefficients, offsets), terms, problem, pieces = function, self.terms, state.problem, state.pieces
