@@ -178,7 +178,9 @@ def test_an_audit_finds_a_rough_fit_and_passes_a_good_one(name):
     assert -1e-9 < good.excess < 1e-5 and not good.causes and rough.excess > 1e-4 and "tol=0.5" in str(rough)
 
 
-@pytest.mark.parametrize("seed", [*range(7, 56), 151, 186, 219, 236, 265, 399, 579, 1808, 1847])
+@pytest.mark.parametrize(
+    "seed", [*range(7, 56), 151, 186, 219, 236, 265, 399, 579, 1546, 1808, 1847, 40067, 40164, 41156]
+)
 def test_awkward_cases(seed):
     found = verdicts(seed, family_case)
     assert not [verdict for verdict in found if verdict.isupper()]

@@ -60,7 +60,9 @@ class _Pair:
         room = self.rooms.within(2 * min(gaps, size) + 1e-12 * size)
         model_checks: tuple[Check, ...] = ()
         if (_model(primal), _model(dual)) == ("primal", "dual"):
-            misses = sum(np.nan_to_num(s.readout.miss, nan=MODEL_TOL) for s in sides if s.readout and s.form)
+            misses = sum(
+                np.fmin(s.readout.miss, MODEL_TOL) for s in sides if s.readout and not s.readout.miss > MODEL_TOL
+            )
             model_checks = self._model_checks(self.rooms.within(2 * room.G + (2 * misses + SOLVER_ACCURACY) * size))
 
         notes = _provenance(primal, dual) + dual._notes()
@@ -122,7 +124,7 @@ class _Pair:
         else:
             unused = abs(((self.layout.caps(pieces) - alpha) * xi).sum())
             slack = (math.nan, math.nan, "hard margin") if problem.is_hard else (unused, G, "")
-            slackness = [self._raw_stationarity(), margin, Check("slack_slackness", "mu xi = 0", *slack)]
+            slackness = [self._raw_stationarity(G), margin, Check("slack_slackness", "mu xi = 0", *slack)]
         offsets = {name: abs(getattr(primal, name) - getattr(dual, name)) for name in problem._offset_names}
         alphas = abs(self._net(primal._answer.alpha - alpha)).max()
         return (
@@ -147,7 +149,7 @@ class _Pair:
             rounding = math.sqrt(n * EPS) * abs(change) @ lengths
         return Check("w", f"w = sum({self.problem._formulas.beta} x)", float(residual), room.w + rounding)
 
-    def _raw_stationarity(self) -> Check:
+    def _raw_stationarity(self, G: float) -> Check:
         """Only α and μ as the solver gave them can test this: a refined μ is C − α by construction."""
         problem, readout, cap = self.problem, self.primal.readout, self.problem._formulas.cap
         meaning = f"({cap} - alpha - mu) / {cap} = 0, raw"
@@ -155,7 +157,7 @@ class _Pair:
             return Check("mu", meaning, math.nan, math.nan, "hard margin" if problem.is_hard else "no raw mu")
         caps = self.layout.caps(self.pieces)
         residual = abs(caps - raw.alpha - raw.mu).max() / caps.max()
-        return Check("mu", meaning, residual, math.sqrt(self.primal.certificate.tol))
+        return Check("mu", meaning, residual, math.sqrt(self.primal.certificate.tol) + G / self.rooms.unit / caps.max())
 
     def _net(self, alpha: Array) -> Array:
         """A regression's α − α*. On a tube of no width, the two can rise together."""

@@ -63,7 +63,7 @@ def assess(
             f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))
             bounds = _Bounds(pieces, space, beta, f, tol)
             result = bounds.at(offsets)
-        if not result.certificate.holds and (pieces.sums_are_limits or (pieces.side[pieces.span > 0] == 0).any()):
+        if not result.certificate.holds and pieces.can_meet_targets:
             nearby = bounds.through_the_rows(result.offsets, first.error)
             return nearby if nearby.certificate.holds else result
     return result

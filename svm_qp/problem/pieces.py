@@ -117,6 +117,11 @@ class Pieces:
         """Whether β = 0 is feasible."""
         return self.sums_are_limits or not self.sums.any()
 
+    @cached_property
+    def can_meet_targets(self) -> bool:
+        """Whether both sides of a target may cost, as in a tube of no width."""
+        return self.sums_are_limits or bool(((self.side == 0) & (self.span > 0)).any())
+
     def sums_at(self, beta: Array) -> Array:
         """The sums that β is held to. Limits that it falls far short of could be met by adding to both groups alike."""
         if not self.sums_are_limits or (reached := abs(self.by_group(beta)).min()) > self.sums[0] / 2:

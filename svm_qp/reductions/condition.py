@@ -45,7 +45,7 @@ class Conditioned:
         unit, largest = middle(pieces.span[pieces.span > 0]), 0.0 if guess is None else abs(guess).max()
         if guess is not None and largest > 0 and pieces.sums_are_limits:
             pieces = replace(pieces, sums=np.clip(pieces.sums, -2 * abs(guess).sum(), 2 * abs(guess).sum()))
-        if largest > 0 and (capped := pieces.capped(np.where(pieces.is_finite, HEADROOM * largest, np.inf))).has_room:
+        if largest > 0 and (capped := _shortened(pieces, HEADROOM * largest)).has_room:
             unit, pieces = min(unit, largest), capped
         self.capped, self.residual_unit = pieces, pieces.unit
         self.unit = fixed_unit(pieces) or (power_of_two(math.sqrt(unit)) ** 2 if unit < np.inf else 1.0)
@@ -79,6 +79,12 @@ class Conditioned:
         w = self.subproblem.rows.T @ beta if w is None else w
         w = np.sqrt(self.objective_unit) * (w if self._basis is None else self._basis @ w)
         return self.unit * beta, w, self.residual_unit * offsets - w @ self._centre
+
+
+def _shortened(pieces: Pieces, limit: float) -> Pieces:
+    """Finite boxes cut down to the limit. One that reaches to both sides keeps its shape, which the model states."""
+    shorter_side = np.where(pieces.side == 0, np.minimum(-pieces.low, pieces.high), pieces.span)
+    return pieces.weighted(np.where(pieces.is_finite, limit / np.maximum(shorter_side, limit), 1))
 
 
 def anchored(K: Array) -> Array:

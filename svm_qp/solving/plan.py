@@ -12,6 +12,7 @@ from svm_qp.solving.steps import (
     SMO,
     CancelOpposites,
     FinishGuess,
+    LowerC,
     MakeGuess,
     RequireLowRank,
     RequireNoContradiction,
@@ -38,6 +39,7 @@ class Shape(NamedTuple):
     is_sparse: bool = False
     has_hard_constraints: bool = False
     is_squared: bool = False  # whether the loss is
+    can_meet_targets: bool = False
 
 
 class Request(NamedTuple):
@@ -69,7 +71,7 @@ def plan(shape: Shape, request: Request) -> list[Step]:
         is_optional = has_w and not is_small
         steps.append(SolvePoolByModel(solver, request.form, MODEL_BUDGET if is_optional else math.inf))
         steps += [FinishGuess(method) for method in finishers if is_optional]
-    return [*steps, SolvePoolByInteriorPoint(), CancelOpposites()]
+    return [*steps, SolvePoolByInteriorPoint(), CancelOpposites(), *[LowerC()] * shape.can_meet_targets]
 
 
 def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:

@@ -40,4 +40,5 @@ def shape_of(state: State) -> Shape:
     rows = state.space.rows
     columns = rows.shape[1] if isinstance(state.space, LinearSpace) else None
     pieces = state.pieces
-    return Shape(state.problem.n, columns, is_sparse(rows), len(pieces.unbounded) > 0, pieces.stiffness is not None)
+    traits = len(pieces.unbounded) > 0, pieces.stiffness is not None, pieces.can_meet_targets
+    return Shape(state.problem.n, columns, is_sparse(rows), *traits)

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
+
 from svm_qp.kernels.factor import sample_pivots
 from svm_qp.methods import costs
 from svm_qp.methods.interior import INTERIOR, interior_guess, interior_point
 from svm_qp.methods.method import Method, Review, accept
 from svm_qp.methods.newton import newton
-from svm_qp.problem.pieces import Point
+from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.cancel import Cancelled
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
-from svm_qp.solving.incumbent import Incumbent
+from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer, problem_like
 from svm_qp.solving.rounds import PoolOptimum, current_pool, offer_refined, solve_in_rounds
 from svm_qp.solving.separability import require_no_contradiction
@@ -24,6 +26,9 @@ from svm_qp.support.arrays import is_sparse
 from svm_qp.support.memory import CVXPY_BYTES, require_memory
 
 SMO, COORDINATE, NEWTON = "SMO", "coordinate descent", "Newton"
+
+NEARLY_MET = 1e-3  # units
+ROOMS_FOR_BETA = 1e3, 1e6  # Boxes of so many times ‖w‖² for a unit are tried. β needs about 1.
 
 
 class Step(Protocol):
@@ -147,12 +152,31 @@ class CancelOpposites:
         if not (abs(cancelled.taken_out) > cancelled.pieces.span).any():
             return
         state.route.add("contradicting rows cancelled")
-        incumbent = Incumbent(cancelled.pieces, state.space, state.goal)
-        pool = Pool(cancelled.pieces, state.space, current_pool(state).labels)
-        SolvePoolByInteriorPoint().run(replace(state, pieces=cancelled.pieces, incumbent=incumbent, pool=pool))
-        if (found := incumbent.best) is not None:
-            beta, coefficients = cancelled.expand(found.beta), found.assessment.coefficients
-            state.incumbent.offer_function(beta, coefficients, INTERIOR)
+        if (found := _solved_instead(state, cancelled.pieces)) is not None:
+            state.incumbent.offer_function(cancelled.expand(found.beta), found.assessment.coefficients, INTERIOR)
+
+
+@dataclass(frozen=True)
+class LowerC:
+    """Where f meets every target, a lower C gives the same f, and does not make a problem of the rounding in y."""
+
+    def run(self, state: State) -> None:
+        pieces, best = state.pieces, state.incumbent.best
+        if best is None or np.median(abs(pieces.target - best.assessment.scores)) > NEARLY_MET * pieces.unit:
+            return
+        shortest = min(pieces.span[pieces.span > 0].min(), abs(pieces.sums).max() or np.inf)
+        for room in ROOMS_FOR_BETA:
+            if 0 < (share := room * best.assessment.squared_norm / pieces.unit / shortest) < 1 and not state.is_over:
+                state.route.add("C lowered")
+                if (found := _solved_instead(state, pieces.scaled(share))) is not None:
+                    state.incumbent.offer_function(found.beta, found.assessment.coefficients, INTERIOR)
+
+
+def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:
+    """The best point for the same rows with other boxes."""
+    incumbent, pool = Incumbent(pieces, state.space, state.goal), Pool(pieces, state.space, current_pool(state).labels)
+    SolvePoolByInteriorPoint().run(replace(state, pieces=pieces, incumbent=incumbent, pool=pool))
+    return incumbent.best
 
 
 def require_room_for_model(subproblem: Subproblem) -> None:
