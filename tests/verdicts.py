@@ -10,6 +10,7 @@ from tests.awkward import TERMS, awkward_case
 from tests.exact import exact_objective, is_truly_certified, rounding_bounds_hold
 
 MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
+LIMITS = {"max_time": 30, "progress": False}  # A solve that takes longer counts as not certified.
 TIGHTER = 1e-5  # A solution under a bound this much tighter is feasible beyond any doubt.
 
 
@@ -36,15 +37,15 @@ def _is_affordable(solution):
     return solution.problem.n * widths[0] <= MOST_EXACT_WORK
 
 
-def _without_cvxpy(problem, progress):
+def _without_cvxpy(problem, max_time, progress):
     """As the estimators solve."""
-    return Options("auto", 1e-6, None, progress).solve(problem)
+    return Options("auto", 1e-6, max_time, progress).solve(problem)
 
 
 def _of_both_forms(problem):
     # The kernelized primal has a stated limit on its rows.
     forms = [sq.solve_primal] * (problem.is_linear or problem.n <= 1000) + [sq.solve_dual, _without_cvxpy]
-    solutions, found = [best(lambda solve=solve: solve(problem, progress=False)) for solve in forms], []
+    solutions, found = [best(lambda solve=solve: solve(problem, **LIMITS)) for solve in forms], []
     for solution in solutions:
         if not solution.certificate.holds:
             found.append("not certified")
@@ -66,11 +67,10 @@ def _of_both_forms(problem):
 
 
 def _of_term(problem, name):
-    free, model = best(lambda: sq.solve_dual(problem, progress=False)), sq.Primal(problem)
+    free, model = best(lambda: sq.solve_dual(problem, **LIMITS)), sq.Primal(problem)
     g, t = TERMS[name](model, free)
     solution, witness = (
-        best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(progress=False))
-        for bound in (t, t * (1 - TIGHTER))
+        best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(**LIMITS)) for bound in (t, t * (1 - TIGHTER))
     )
     certificate = solution.certificate
     found = ["certified", "certified under a term"] if certificate.holds else ["not certified"]
