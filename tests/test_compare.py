@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import svm_qp as sq
-from tests.awkward import awkward_problem
+from tests.awkward import awkward_problem, family_case
 from tests.conftest import clouds
 
 
@@ -83,4 +83,10 @@ def test_users_text_stays_text_in_html():
 
 def test_b_under_a_nearly_flat_kernel():
     problem, _ = awkward_problem(10248)
+    assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).agree
+
+
+@pytest.mark.parametrize("seed", [50167, 51119])
+def test_true_models_agree_though_one_answer_was_finished_by_another_method(seed):
+    problem = family_case(seed).problem
     assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).agree

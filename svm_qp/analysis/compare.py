@@ -87,7 +87,7 @@ class _Pair:
         def pair(name: str, meaning: str, difference: Any, proved: float, near: float, excuse: str = "") -> Check:
             """The proved room can be vast on unscaled data, so the two must also simply be near."""
             residual = float(np.max(abs(difference)))
-            is_loose = bool(near < residual <= proved and self.primal.form and dual.form)
+            is_loose = bool(near < residual <= proved and p.miss <= MODEL_TOL and d.miss <= MODEL_TOL)
             return Check(name, meaning, residual, min(proved, near), stalled or excuse or "not pinned down" * is_loose)
 
         near_alpha = NEAR * (abs(self.beta).max() or self.pieces.ordinary_cost / self.pieces.unit)
