@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import svm_qp as sq
+from svm_qp.models.terms import judge, tidy
 from tests.conftest import clouds
 
 
@@ -191,3 +192,17 @@ def test_xi_of_weightless_rows_under_a_hard_margin():
     model = sq.Primal(sq.Problem(*clouds(shift=2), np.inf, sample_weight=np.arange(60) % 3))
     constrained = model.subject_to(mine=cp.sum(model.xi) <= -200)
     assert constrained.solve().objective == approx(constrained.cvxpy.solve("CLARABEL"), rel=1e-6)
+
+
+def test_the_answer_as_it_is_has_not_grown_out_of_a_ball(monkeypatch):
+    calls = []
+    monkeypatch.setattr(judge, "function_of", lambda *given: calls.append(given) or tidy.function_of(*given))
+    model = sq.Primal(sq.Problem(*clouds(80)))
+    model.subject_to(ball=cp.norm2(model.w) <= 0.3).solve()
+    stated, factor, outcome, _ = calls[0]
+    raw = outcome.answer.raw
+    short = outcome._replace(
+        answer=outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi, shortfall=0 * raw.xi + 1e-9))
+    )
+    grown, as_it_is = (tidy.function_of(stated, factor, short, is_tidied)[0] for is_tidied in (True, False))
+    assert np.array_equal(as_it_is, outcome.answer.w) and np.linalg.norm(grown) > np.linalg.norm(as_it_is)

@@ -43,6 +43,7 @@ def function_of(
     # A large C would magnify any shortfall of a row that should be on its margin.
     has_no_slack = (raw.xi < 1e3 * MOST_GROWTH * unit) & (layout.caps(pool.pieces) > 0)
     growth = 1 + 2 * np.clip(raw.shortfall[has_no_slack].max(initial=0) / unit, 0, MOST_GROWTH)
+    growth = growth if is_tidied else 1.0  # Growing can itself break a tight bound on w.
     w = w * growth
     if is_tidied and stated.terms.uses_w:  # A trace of a negative weight would leave the domain of √w or w log w.
         is_trace = abs(w) * np.maximum(space.column_size, abs(space.origin)) < NEGLIGIBLE_SCORE * unit
