@@ -15,7 +15,7 @@ from tests.awkward import family_case
 from tests.conftest import clouds
 from tests.exact import is_truly_certified
 from tests.family import data
-from tests.verdicts import verdicts
+from tests.verdicts import best, verdicts
 
 TUBES = [sq.RegressionProblem, sq.NuRegressionProblem, sq.QuantileProblem]
 
@@ -222,3 +222,11 @@ def test_nu_regression_through_every_row(solve, scale):
     X, _, t = data(40, 2)
     solution = solve(sq.NuRegressionProblem(X, scale * t, 1e5 * scale, kernel=sq.RBF(3)))
     assert solution.predict(X) == approx(scale * t, abs=1e-6 * scale) and abs(solution.epsilon) < 1e-7 * scale
+
+
+def test_rounding_in_a_huge_kernel_is_not_taken_for_an_optimum_of_zero():
+    problem = family_case(51270).problem  # 113 rows that a polynomial of degree 5 separates, beside a column at 290,000
+    primal, dual = sq.solve_primal(problem), sq.solve_dual(problem)
+    assert primal.objective == approx(-0.003758923, rel=1e-6) and sq.compare(primal, dual).agree
+    on_the_gram = sq.NuProblem(problem.kernel(problem.X), problem.y, problem.nu, sq.Precomputed(), problem.weights)
+    assert not best(lambda: sq.solve_dual(on_the_gram)).certificate.is_zero

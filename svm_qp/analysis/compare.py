@@ -56,7 +56,7 @@ class _Pair:
         is_zero = any(side.certificate.is_zero for side in sides)
         size = self.pieces.ordinary_cost if is_zero else min(abs(side.objective) for side in sides)
         # A solution that is not certified earns no more room than its tol allows, and a model that missed earns none.
-        gaps = sum(min(s.certificate.gap, s.certificate.tol * (size if is_zero else abs(s.objective))) for s in sides)
+        gaps = sum(s.certificate.gap if s.certificate.holds else s.certificate.tol * size for s in sides)
         room = self.rooms.within(2 * min(gaps, size) + 1e-12 * size)
         model_checks: tuple[Check, ...] = ()
         if (_model(primal), _model(dual)) == ("primal", "dual"):

@@ -16,6 +16,7 @@ from svm_qp.support.arrays import Array
 NEARLY_FREE = 1e-6  # A residual this small could change its sign in a more precise evaluation.
 ROUNDINGS = 16  # A residual within this many of its own error bounds may be 0.
 MOST_MOVED = 1e-7  # units: the most that rounding may excuse of a residual
+NEGLIGIBLE_COST = 1e-8  # of an ordinary one: the most that rounding may excuse of an optimum of 0
 
 
 class Assessment(NamedTuple):
@@ -156,7 +157,10 @@ class _Bounds:
         if len(pieces.unbounded) or (pieces.violation(np.zeros(pieces.n), residual) > ROUNDINGS * error).any():
             return 0.0
         of_losses = 2 * ROUNDINGS * (pieces.span * error)[abs(residual) <= ROUNDINGS * error].sum()
-        return float(of_losses) + (0.0 if pieces.allows_zero else self.space.resolution(self.feasible))
+        if pieces.allows_zero:
+            return float(of_losses)
+        # Rows far from the origin can have a rounding that is as large as all that tells them apart.
+        return float(of_losses) + min(self.space.resolution(self.feasible), NEGLIGIBLE_COST * pieces.ordinary_cost)
 
 
 def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:

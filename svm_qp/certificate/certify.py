@@ -7,7 +7,7 @@ import numpy as np
 
 from svm_qp.certificate.bounds import assess
 from svm_qp.certificate.certificate import Certificate
-from svm_qp.certificate.choose_space import space_of
+from svm_qp.certificate.choose_space import pieces_in, space_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.problem import require_problem
@@ -35,7 +35,8 @@ def certify(
         if not problem.is_linear:
             raise InvalidProblemError("Only the linear kernel has a vector w. Pass alpha and b alone.")
         w = inputs.read_numbers(np.ravel(w), "w", problem.X.shape[1], "column")
-    pieces, space, tol = problem._pieces(), space_of(problem), inputs.read_tol(tol)
+    space, tol = space_of(problem), inputs.read_tol(tol)
+    pieces = pieces_in(problem, space)
     found = assess(pieces, space, beta, w, offsets, tol)
     if w is None and pieces.may_cost_nothing and not found.certificate.holds:  # α may give w = 0 but for rounding.
         at_zero = assess(pieces, space, beta, np.zeros(len(found.coefficients)), offsets, tol)

@@ -15,6 +15,7 @@ from svm_qp.support.arrays import power_of_two, squared_norms
 
 FEW_MONOMIALS = 500  # Newton's method on this many columns still beats SMO on the kernel.
 GRAM_REACH = 1e7  # Past this C · k(x, x), rounding in a Gram matrix begins to hide the margins.
+NU_REACH = 1e4  # Where there is no C, it does so once k(x, x) is this many times the rows' spread.
 SAMPLE = 64  # rows, from which the size of the scores is told
 
 
@@ -54,6 +55,9 @@ def prefers_monomials(problem: BaseProblem) -> bool:
     if problem.n > SMALL and monomial_count(kernel, X.shape[1]) <= min(problem.n / 8, FEW_MONOMIALS):
         return True
     longest, pieces = squared_norms(X).argmax(), problem._pieces()
-    if not pieces.target.any():  # Nothing tells beforehand how small the margin is beside the kernel's values.
-        return monomial_count(kernel, X.shape[1]) <= FEW_MONOMIALS
-    return float(kernel(X[[longest]])[0, 0]) * float(pieces.span.max()) > GRAM_REACH * pieces.unit
+    largest = float(kernel(X[[longest]])[0, 0])
+    if pieces.target.any():
+        return largest * float(pieces.span.max()) > GRAM_REACH * pieces.unit
+    # With no targets, the margin is at most the rows' spread, and nothing tells beforehand how much less.
+    K = kernel(X[:: 1 + problem.n // SAMPLE])
+    return monomial_count(kernel, X.shape[1]) <= FEW_MONOMIALS or largest > NU_REACH * (K.diagonal().mean() - K.mean())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svm_qp.certificate import Assessment, Certificate, assess
+from svm_qp.certificate.bounds import NEGLIGIBLE_COST
 from svm_qp.kernels.factor import Factor
 from svm_qp.methods.active_set import active_set
 from svm_qp.models.terms.bound import Bound, Near, for_the_true_kernel, lagrangian_bound
@@ -26,7 +27,6 @@ from svm_qp.support.arrays import EPS, Array
 
 FEASIBLE = 1e-7  # the violation of a user's constraint, in its sizes, beyond which a point proves nothing
 LOCAL = 1e-3  # D is found in a box around the point, so it counts only if it shows the point to be this near the best.
-NEGLIGIBLE_COST = 1e-8  # of an ordinary one: the least that the solve behind D can tell from 0
 NEGLIGIBLE_XI = 1e-9
 
 

@@ -4,7 +4,7 @@ Each entry of a constraint is measured against its size: how much it changes whe
 amount. A constant, or the side that something is written on, does not change that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from svm_qp.solution.prices import Price
 from svm_qp.support.arrays import Array, dense
 
 NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
+DIRECTIONS = 3  # One alone can be nearly tangent to a constraint, which would then seem to have no size.
 REMOTE = 100  # An entry with this many sizes of room at the origin would cost a solver its digits.
 TRACE = 1e-9  # A multiplier that is worth less than this share of the objective is the solver's noise.
 
@@ -87,8 +88,18 @@ def remote_entries(terms: Terms, sizes: dict[str, Array]) -> dict[str, Array]:
 
 
 def _sizes(terms: Terms, at: Values, moves: Moves, step: float) -> dict[str, Array]:
-    """Slopes along a seeded random direction and against it. A move out of a term's domain does not count."""
+    """The steepest slopes along some seeded random directions. A move out of a term's domain does not count."""
     random, here = np.random.default_rng(0), excesses(terms, at)
+    sizes = {name: np.zeros(values.shape) for name, values in here.items()}
+    for _ in range(DIRECTIONS):
+        for moved in _both_ways(terms, at, moves, step, random):
+            for name, values in excesses(terms, moved).items():
+                sizes[name] = np.maximum(sizes[name], np.nan_to_num(abs(values - here[name]) / step, posinf=0))
+    return sizes
+
+
+def _both_ways(terms: Terms, at: Values, moves: Moves, step: float, random: np.random.Generator) -> Iterator[Values]:
+    """The point moved along a random direction, and against it."""
 
     def nudge(value: Any, ordinary: Any) -> Array:
         value = dense(value) if hasattr(value, "toarray") else value
@@ -101,18 +112,14 @@ def _sizes(terms: Terms, at: Values, moves: Moves, step: float) -> dict[str, Arr
         for probe, value in zip(terms.probes, at.probes, strict=True)
     ]
     extras = {variable: nudge(value, abs(value).max() or 1) for variable, value in at.extras.items()}
-    sizes = {name: np.zeros(values.shape) for name, values in here.items()}
     for sign in (1, -1):
-        moved = Values(
+        yield Values(
             at.w + sign * w,
             at.offsets + sign * offsets,
             at.xi + sign * xi,
             [value + sign * move for value, move in zip(at.probes, probes, strict=True)],
             {variable: at.extras[variable] + sign * move for variable, move in extras.items()},
         )
-        for name, values in excesses(terms, moved).items():
-            sizes[name] = np.maximum(sizes[name], np.nan_to_num(abs(values - here[name]) / step, posinf=0))
-    return sizes
 
 
 def _entries(constraint: Any) -> Array:
