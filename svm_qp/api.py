@@ -42,7 +42,7 @@ def solve_as(
     return solve(State.of(problem, tol, clock, progress, space, partial(_run_model, request.form)), request)
 
 
-def _run_model(form: str | None, problem: Any, *how: Any) -> Readout | None:
+def _run_model(form: str | None, problem: Any, constraints: None, *how: Any) -> Readout | None:
     # CVXPY is slow to import, and not every plan comes to need it.
     from svm_qp.models.base import run_model
     from svm_qp.models.dual import Dual

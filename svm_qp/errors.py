@@ -11,6 +11,13 @@ class InvalidProblemError(SVMError, ValueError):
     """The input cannot be used as it is. The message names the cause and the remedy."""
 
 
+class UnknownNameError(InvalidProblemError, KeyError):
+    """A column or a constraint was asked for by a name that none has."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # A KeyError would put it in quotes.
+
+
 class InfeasibleError(SVMError):
     """No point meets the constraints.
 

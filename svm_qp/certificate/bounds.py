@@ -1,6 +1,7 @@
 """P ≥ optimum ≥ D for any numbers, with both bounds rounded outwards. problem/pieces.py has the two objectives."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Assessment(NamedTuple):
     offsets: Array
     offset_range: tuple[Array, Array]  # the best offsets for this w, or else the given ones twice
     squared_norm: float
+    constraint_residual: Array | None = None  # of the user's affine constraints
 
     def f(self, pieces: Pieces) -> Array:
         """The function that predicts, at each piece. Its intercept is the mean of the offsets."""
@@ -41,17 +43,20 @@ def assess(
     offsets: Array | None,
     tol: float,
     is_extended: bool = False,
+    bounds_of: "Callable[..., Bounds] | None" = None,
 ) -> Assessment:
     """Certify in float64, and again in extended precision if that is asked for or only rounding stands in the way.
 
     The function defaults to Σβφ, and the offsets to the best ones for it. Of two offsets, b alone may be given.
+    `bounds_of` takes the place of `Bounds` under the user's constraints.
     """
+    bounds_of = bounds_of or Bounds
     assert pieces.is_balanced or not space.is_centred, "Moving the origin would change this problem."
     with np.errstate(over="ignore", invalid="ignore"):
         if coefficients is None:
             coefficients = space.coefficients(space.by_row(beta))
         f = space.evaluate(coefficients)
-        bounds = first = _Bounds(pieces, space, beta, f, tol)
+        bounds = first = bounds_of(pieces, space, beta, f, tol)
         result = bounds.at(offsets)
         # Offsets that aim past the rounding pay for that in their sums.
         aiming = float(abs(pieces.sums).sum() * np.max(first.error))
@@ -62,7 +67,7 @@ def assess(
             doubt = NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
             could_cost = pieces.side * (pieces.target - result.scores) > -doubt
             f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))
-            bounds = _Bounds(pieces, space, beta, f, tol)
+            bounds = bounds_of(pieces, space, beta, f, tol)
             result = bounds.at(offsets)
         if not result.certificate.holds and pieces.can_meet_targets:
             nearby = bounds.through_the_rows(result.offsets, first.error)
@@ -70,7 +75,7 @@ def assess(
     return result
 
 
-class _Bounds:
+class Bounds:
     """D for one β, and P for one function at any offsets."""
 
     def __init__(self, pieces: Pieces, space: Space, beta: Array, f: Evaluation, tol: float):
@@ -79,11 +84,14 @@ class _Bounds:
         self.scores, self.constant = space.by_piece(f.scores.value), f.constant.value - np.longdouble(pieces.level)
         of_level = EXTENDED_UNIT * float(abs(self.constant)) if pieces.level else 0.0
         self.error = space.by_piece(f.scores.error) + (f.constant.error + of_level + pieces.target_error)
+        self._lower_bound()
 
-        self.feasible, drift = repaired(pieces, beta)
+    def _lower_bound(self) -> None:
+        pieces, space, beta = self.pieces, self.space, self.beta
+        self.dual_pieces, (self.feasible, drift) = pieces, repaired(pieces, beta)
         size = abs(self.feasible)
         row_drift = space.by_row(size) * (drift + UNIT * (space.per_row - 1))  # Adding a row's β's rounds once more.
-        dual_norm, self.distance = space.dual_norm(space.by_row(self.feasible), row_drift, f)
+        dual_norm, self.distance = space.dual_norm(space.by_row(self.feasible), row_drift, self.f)
         self.dual = dual_objective(pieces, beta, self.feasible, drift, dual_norm)
 
     def at(self, offsets: Array | None) -> Assessment:
@@ -144,7 +152,7 @@ class _Bounds:
             primal=float(upper) if upper < math.inf else math.inf,
             dual=lower if lower > -math.inf else -math.inf,  # an overflow to NaN proves nothing
             rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
-            residuals=residuals | _kkt_residuals(pieces, self.beta, self.feasible, residual),
+            residuals=residuals | _kkt_residuals(self.dual_pieces, self.beta, self.feasible, residual),
             tol=self.tol,
             negligible=0.0 if f.coefficients.any() else self._negligible(offsets, residual, error),
         )

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from svm_qp.certificate.products import exact_sum
+from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import EPS, Array, fill
 
@@ -20,6 +21,23 @@ def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
         beta[members], own_drift = _at_sum(beta[members], pieces.low[members], pieces.high[members], total)
         drift = max(drift, own_drift)
     return beta, drift
+
+
+def repaired_multipliers(pieces: Pieces, constraints: Constraints, multipliers: Array) -> tuple[Array, Array, Array]:
+    """λ inside its boxes, the sums that it leaves to the rows' β, and the rounding in those.
+
+    λ shrinks if the rows' boxes could not meet those sums.
+    """
+    multipliers = np.maximum(multipliers, constraints.low)
+    taken = multipliers @ constraints.coupling
+    error = (np.count_nonzero(multipliers) + 2) * EPS * (abs(multipliers) @ abs(constraints.coupling))
+    if not error.any():
+        return multipliers, pieces.sums, error
+    error += EPS * abs(pieces.sums)
+    ends = np.where(taken > 0, pieces.by_group(pieces.low), pieces.by_group(pieces.high))
+    room = abs(ends - pieces.sums) * (1 - NEGLIGIBLE_EXCESS)
+    share = min(1.0, float(np.nanmin(room / (abs(taken) + 2 * error))))
+    return share * multipliers, pieces.sums - share * taken, error
 
 
 def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, float]:

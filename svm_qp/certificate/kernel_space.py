@@ -105,6 +105,7 @@ class KernelSpace(Space):
             difference = (known.scores.value - own.scores.value) + (known.constant.value - own.constant.value)
             distance = math.sqrt(max(float((known.coefficients - beta) @ difference), 0))
         error = 2 * drift @ (abs(own.scores.value) + own.scores.error) + (drift @ self.lengths()) ** 2
+        error += 2 * drift.sum() * abs(float(own.constant.value))
         level_part = 2 * float(own.constant.value) ** 2 / abs(self.gram().level) if self.gram().level < 0 else 0
         return Bounded(own.squared_norm.value, own.squared_norm.error + float(error) + level_part), distance
 

@@ -70,7 +70,10 @@ class LinearSpace(Space):
         squared_norm = Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w))
         return Evaluation(w, Bounded(scores, error), constant, squared_norm, exact_rows is not None)
 
-    def dual_norm(self, beta: Array, drift: Array, known: Evaluation) -> tuple[Bounded, float]:
+    def dual_norm(
+        self, beta: Array, drift: Array, known: Evaluation, besides: Bounded | None = None
+    ) -> tuple[Bounded, float]:
+        """`besides` is a vector that is added to Σβφ."""
         terms = int(np.count_nonzero(beta)) + 1
         if known.is_extended:
             # Rows that are exact as they stand need no wider type.
@@ -81,6 +84,9 @@ class LinearSpace(Space):
         else:
             w = self.coefficients(beta)
             error = abs(beta).sum() * UNIT * self._roundings(terms, self.column_size) + drift.sum() * self.column_size
+        if besides is not None:
+            w = (w + besides.value).astype(np.float64)
+            error = error + besides.error + UNIT * abs(w)
         norm = Bounded(w @ w, error @ (2 * abs(w) + error) + (len(w) + 1) * UNIT * (w @ w))
         return norm, float(np.linalg.norm(known.coefficients - w))
 

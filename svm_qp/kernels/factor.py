@@ -16,6 +16,10 @@ MAX_RANK = 1500  # the limit on more rows than that
 USE_THE_DUAL = "Use solve_dual: it needs no factor, and its certificate includes a primal point."
 
 
+class RankLimitError(InvalidProblemError):
+    """The factor would be too large."""
+
+
 @dataclass(frozen=True)
 class Factor:
     features: Array
@@ -81,7 +85,7 @@ def _pivots(gram: Gram, rows: Array) -> Array:
         pivots = rows[cholesky(K).pivots]
     n = len(gram.size)
     if len(pivots) > MAX_RANK and n > ANY_RANK_ROWS:
-        raise InvalidProblemError(
+        raise RankLimitError(
             f"The kernelized primal needs a factor of the Gram matrix, which here has {n:,} rows and more than "
             f"{MAX_RANK:,} columns ({8e-9 * n * MAX_RANK:.2g} GB or more). The limit is {ANY_RANK_ROWS:,} rows, "
             f"or else rank {MAX_RANK:,}. {USE_THE_DUAL}"

@@ -6,7 +6,7 @@ its box, it is fixed at the bound. Otherwise the fixed ones whose residuals have
 
 import numpy as np
 
-from svm_qp.methods.equations import Step, equations_of
+from svm_qp.methods.equations import Step, equations_of, fitted_offsets
 from svm_qp.methods.method import Guess
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.subproblem import Subproblem
@@ -70,11 +70,11 @@ class _ActiveSet:
     def _free_one_in_each_group(self) -> None:
         """A group needs a free piece to fix its offset, and to take up any imbalance."""
         pieces, membership = self.pieces, self.equations.membership
-        for group in np.flatnonzero(self.is_free @ membership == 0):
+        for group in np.flatnonzero(self.is_free @ abs(membership) == 0):
             self.w += self.equations.drift(self.beta, self.w)
             is_member = pieces.group == group
             can_rise, can_fall = is_member & (self.beta < pieces.high), is_member & (self.beta > pieces.low)
-            must_rise = self.sums[group] >= self.beta[is_member].sum() and can_rise.any()
+            must_rise = self.sums[group] >= pieces.by_group(self.beta)[group] and can_rise.any()
             can_move, gain = (can_rise, self._gradient()) if must_rise else (can_fall, -self._gradient())
             self.is_free[np.where(can_move, gain, -np.inf).argmax()] = True
 
@@ -83,10 +83,9 @@ class _ActiveSet:
         pieces, E = self.pieces, self.equations.membership[free]
         size = np.minimum(pieces.span[free], abs(self.beta).max() or self.unit / (self.equations.scale or 1))
         step: Step = self.equations.refactor(free, DAMPING * self.unit / size + pieces.ridge[free])
-        averages = E / E.sum(axis=0)
         for correction in range(CORRECTIONS):
             gradient = self._gradient()[free]
-            self.offsets = gradient @ averages
+            self.offsets = fitted_offsets(E, gradient, np.ones(len(free)))
             residual = gradient - E @ self.offsets
             if correction >= 2 and abs(residual).max() < SOLVED * self.unit:
                 break

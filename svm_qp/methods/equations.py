@@ -44,7 +44,7 @@ class GramEquations:
         block = self.K.copy() if len(which) == len(self.K) else self.K.take(which, 0).take(which, 1)
         E = self.membership[which]
         _regularize(block, diagonal, E)
-        self._factored, self._solve = which, _with_sums(_jittered_root(block), E)
+        self._factored, self._solve = which, _with_sums(jittered_root(block), E)
         self._responses: dict[int, Array] = {}
         return lambda residual, imbalance, drift: (self._solve(residual, imbalance), drift)
 
@@ -126,6 +126,12 @@ def equations_of(subproblem: Subproblem) -> Equations:
     return (GramEquations if subproblem.is_gram else FeatureEquations)(subproblem.rows, subproblem.pieces.membership())
 
 
+def fitted_offsets(E: Array, values: Array, weights: Array) -> Array:
+    """The offsets that come nearest to these values of their pieces, in weighted squares."""
+    weighted = E.T * weights
+    return lapack.dgesv(weighted @ E, weighted @ values)[2] if E.shape[1] else np.zeros(0)
+
+
 def _beside(left: Matrix, right: Array) -> Matrix:
     return sparse.hstack([left, sparse.csr_array(right)], format="csr") if is_sparse(left) else np.hstack([left, right])
 
@@ -134,7 +140,7 @@ def _regularize(gram: Array, diagonal: Array, E: Array) -> float:
     """Add D in place, and a multiple of EEᵀ, which is returned. Δb absorbs that, and it fills in the directions
     that the offsets stand for."""
     filler = middle(gram.diagonal()) + diagonal.min()
-    gram += filler if E.shape[1] == 1 and E.all() else (filler * E) @ E.T
+    gram += filler if E.shape[1] == 1 and (E == 1).all() else (filler * E) @ E.T
     gram.flat[:: len(gram) + 1] += diagonal
     return filler
 
@@ -156,14 +162,14 @@ def _with_sums(root: Array, E: Array) -> Callable[[Array, Array], Array]:
 def _root(product: Array, rows: Matrix, factor: Callable[[], Array]) -> Array:
     """R with RᵀR = AᵀA: by Cholesky of the product, or by QR of A if the product has lost too many digits."""
     if is_sparse(rows) and rows.shape[0] * rows.shape[1] > DENSE_ENTRIES:
-        return _jittered_root(product)
+        return jittered_root(product)
     root, failed = lapack.dpotrf(product.T, clean=False)
     if not failed and (root.diagonal() ** 2 > LEAST_PIVOT * product.diagonal()).all():
         return root
     return np.asfortranarray(np.linalg.qr(factor(), mode="r"))
 
 
-def _jittered_root(gram: Array) -> Array:
+def jittered_root(gram: Array) -> Array:
     """The Cholesky factor, after raising the diagonal by as little as rounding demands."""
     diagonal = gram.diagonal().copy()
     for jitter in JITTERS * np.sqrt(len(gram)):

@@ -10,7 +10,7 @@ as τ falls to 0.
 import numpy as np
 
 from svm_qp.certificate import LinearSpace, Space
-from svm_qp.methods.equations import Equations, equations_of
+from svm_qp.methods.equations import Equations, equations_of, fitted_offsets
 from svm_qp.methods.method import Goal, Guess, Review
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.close import closed, opened
@@ -63,7 +63,7 @@ def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None
 
 def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clock: Clock) -> Guess:
     pieces, E, everyone = pieces.capped(INFINITY * start), equations.membership, np.arange(pieces.n)
-    inset = min(start, 2 * np.median(pieces.span))
+    inset = min(start, 2 * np.median(pieces.own.span))
     beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
     distances = np.array([beta - pieces.low, pieces.high - beta])
     multipliers = pieces.unit * distances.min(axis=0) / distances
@@ -103,7 +103,7 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
         short_steps = short_steps + 1 if length < SHORT_STEP else 0
         # What the step leaves of each equation is Δb. The nearly free pieces tell it most precisely.
         left_over = right_side - diagonal * beta_move - equations.scores(beta_move, w_move)
-        offsets += length * ((left_over / diagonal) @ E) / ((1 / diagonal) @ E)
+        offsets += length * fitted_offsets(E, left_over, 1 / diagonal)
         beta, w = beta + length * beta_move, w + length * w_move
         distances, multipliers = distances + length * distance_move, multipliers + length * multiplier_move
     has_converged = (

@@ -39,7 +39,7 @@ def accept(point: Point) -> None:
 
 def estimated_gap(pieces: Pieces, beta: Array, residual: Array) -> float:
     """P − D at w = Σβφ, with no allowance for rounding or for a missed sum."""
-    if pieces.stiffness is not None:
-        return float(pieces.stiffness @ pieces.violation(beta, residual).clip(0) ** 2 / 2)
     room = np.where(residual > 0, pieces.high - beta, beta - pieces.low)
+    if pieces.stiffness is not None:  # A squared loss takes β no further than its residual asks.
+        room = np.fmin(pieces.stiffness * abs(residual) / 2, np.where(room > 0, np.inf, 0))
     return float(np.minimum(room, FAR_BOUND * abs(beta).max()) @ abs(residual))

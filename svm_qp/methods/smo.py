@@ -28,7 +28,7 @@ ROUGH_STEPS, TIGHT_STEPS = 20, 300  # the most steps for each piece of a block t
 # A batch is the pieces that are new to a block. It grows as √n, which balances the steps against the updates.
 BATCH_PER_ROOT, SMALLEST_BATCH, LARGEST_BATCH = 9, 512, 2048
 SWEEP_TOLERANCE = 0.3  # In the sweep, pieces with more slack than this are passed over.
-POURED_TOLERANCE = 0.1  # the violation that a batch is left with, if it had to bring a share of the sums
+POURED_TOLERANCE = 0.05  # the violation that a batch is left with, if it had to bring a share of the sums
 LIKELY = 2  # Its block holds this many times the boxes that its share would fill.
 GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread a sweep evenly over the rows, however they are sorted.
 ROUGH_GAIN, TIGHT_GAIN = 10, 20  # One block is asked to divide the violation by this.
@@ -236,7 +236,7 @@ class SMO(BlockDual):
             self.pieces.take(chosen),
         )
         if self.space.is_centred:
-            anchored(K)
+            anchored(K, some.membership().sum(axis=1))
         # The pieces that are held become part of the targets and of the sums.
         sums = self.pieces.sums - (self.pieces.by_group(self.beta) - some.by_group(beta))
         target = self.gradient[chosen] + K @ beta + some.give(beta)

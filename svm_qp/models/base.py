@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from types import MappingProxyType
+from functools import cached_property
 from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
@@ -13,12 +13,14 @@ from svm_qp.certificate import LinearSpace, Space, pieces_in, space_of
 from svm_qp.certificate.linear_space import MonomialSpace
 from svm_qp.kernels.gram import SMALL
 from svm_qp.models import solvers
+from svm_qp.models.cvxpy_internals import mark_solved, renumber, store_values
 from svm_qp.models.solver_names import read_solver
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.solution import Readout, Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
 from svm_qp.solving.state import State
+from svm_qp.support.names import Named
 
 WELL_SCALED = 1e6  # General solvers cope with k(x, x), C and their product between this and its reciprocal.
 
@@ -32,9 +34,10 @@ class Model(ABC):
     form: ClassVar[str]
     problem: Any
     constraints: Mapping[str, Any]
-    cvxpy: Any  # the cp.Problem
+    _objective: Any
+    _solution: Solution | None  # the latest
 
-    def __new__(cls, problem: Any = None) -> Self:
+    def __new__(cls, problem: Any = None, *_: Any) -> Self:
         """`Primal` and `Dual` state the hinge. Given another problem, they give way to their subclass for it."""
         from svm_qp.models.family import models_of
 
@@ -61,22 +64,64 @@ class Model(ABC):
     def _hold(self, solution: Solution) -> None:
         """Leave the model as CVXPY would, had it found this solution."""
 
-    def _run_for(self, problem: BaseProblem, *how: Any) -> Readout | None:
+    @cached_property
+    def cvxpy(self) -> Any:
+        """The whole `cp.Problem`."""
+        self._completion = whole = self._whole()
+        objective, links = (self._objective, []) if whole is None else (whole.objective, whole.links)
+        vars(self)["cvxpy"] = stated = cp.Problem(objective, self._all_constraints() + links)
+        if self._solution is not None:
+            self._mark_solved(self._solution)
+        return stated
+
+    def _whole(self) -> Any:
+        """If a part of the statement is too large to make before it is asked for: its `objective` and more `links`."""
+        return None
+
+    def _mark_solved(self, solution: Solution) -> None:
+        self._solution = solution
+        if "cvxpy" in vars(self):
+            store_values({} if self._completion is None else self._completion.values(solution), {})
+            mark_solved(self.cvxpy)
+
+    def _run_for(self, problem: BaseProblem, constraints: Any, *how: Any) -> Readout | None:
         return run_model(self if problem is self.problem else type(self)(problem), *how)
 
     def _state(self, objective: Any, constraints: dict[str, Any]) -> None:
-        stated = cp.Problem(objective, list(constraints.values()))
-        if "cvxpy" not in vars(self):
-            MODEL_VARIABLES.update({value.id: value for value in vars(self).values() if isinstance(value, cp.Variable)})
-        vars(self).update(constraints=MappingProxyType(constraints), cvxpy=stated)
+        if "constraints" not in vars(self):
+            self._register_variables()
+        vars(self).pop("cvxpy", None)
+        vars(self).update(_objective=objective, constraints=Named("constraint", constraints), _solution=None)
+
+    def _all_constraints(self) -> list[Any]:
+        return [part for named in self.constraints.values() for part in (named if isinstance(named, list) else [named])]
+
+    def _register_variables(self) -> None:
+        MODEL_VARIABLES.update({value.id: value for value in vars(self).values() if isinstance(value, cp.Variable)})
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "cvxpy" in vars(self) and not name.startswith("_"):
+        if "constraints" in vars(self) and not name.startswith("_"):
             raise AttributeError(
                 f"A model cannot be changed, so {name} cannot be set. Primal's subject_to and penalize give a new "
                 "model with your terms. To solve any other cp.Problem, call its own solve."
             )
         super().__setattr__(name, value)
+
+    def __copy__(self) -> Self:
+        """A model with the same variables."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what CVXPY compiled, which is large and may hold a solver."""
+        return {name: value for name, value in vars(self).items() if name not in ("cvxpy", "_completion")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        own = [value for value in state.values() if isinstance(value, cp.Expression)]
+        renumber([self._objective, *self._all_constraints(), *own])
+        self._register_variables()
 
     def __repr__(self) -> str:
         names = ", ".join(self.constraints)

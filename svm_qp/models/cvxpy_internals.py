@@ -4,16 +4,18 @@ CVXPY compiles a problem for Clarabel into the data of:  minimize ½xᵀPx + c·
 """
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from threading import Event
 from typing import Any
 
 import clarabel
 import cvxpy as cp
 import numpy as np
+from cvxpy.lin_ops.lin_utils import get_id
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
+from scipy.sparse.linalg import inv
 
 from svm_qp.support.arrays import Array
 from svm_qp.support.background import in_background
@@ -73,8 +75,14 @@ def infeasibility_evidence(problem: Any, seconds: float) -> tuple[Any, Array, An
     return sparse.csr_array(data["A"]), data["b"], data["dims"], np.array(result.z)
 
 
+def nodes_of(term: Any) -> Iterator[Any]:
+    yield term
+    for argument in term.args:
+        yield from nodes_of(argument)
+
+
 def contains(term: Any, node: Any) -> bool:
-    return term is node or any(contains(argument, node) for argument in term.args)
+    return any(other is node for other in nodes_of(term))
 
 
 def with_arguments(term: Any, change: Callable[[Any], Any]) -> Any:
@@ -87,16 +95,61 @@ def swapped(term: Any, swaps: Mapping[int, Any]) -> Any:
     return swaps[id(term)] if id(term) in swaps else with_arguments(term, lambda argument: swapped(argument, swaps))
 
 
+def dense_value(expression: Any) -> Array:
+    value = expression.value
+    return value.toarray() if sparse.issparse(value) else np.asarray(value)
+
+
 def set_unchecked(variable: Any, value: Any) -> None:
     """Setting `.value` would refuse a value that is a trace outside the variable's domain."""
     variable.save_value(value)
 
 
-def store_solution(problem: Any, value: float, variables: Mapping[Any, Any], multipliers: Mapping[Any, Any]) -> None:
-    """Leave a cp.Problem as if a solver had returned this. Its status and value have no setters."""
-    primal = {variable.id: held for variable, held in variables.items()}
-    dual = {constraint.id: held for constraint, held in multipliers.items() if len(constraint.dual_variables) == 1}
-    problem.unpack(Solution(cp.OPTIMAL, value, primal, dual, {}))
+def store_values(variables: Mapping[Any, Any], multipliers: Mapping[Any, Any]) -> None:
+    """Leave variables and constraints as if a solver had returned these."""
+    for variable, value in variables.items():
+        variable.save_value(value)
+    for constraint, value in multipliers.items():
+        if len(constraint.dual_variables) == 1:
+            constraint.save_dual_value(value)
+
+
+def mark_solved(problem: Any) -> None:
+    """Take the values that a cp.Problem's variables hold for its solution. Its status and value have no setters."""
+    values = {variable.id: variable.value for variable in problem.variables()}
+    problem.unpack(Solution(cp.OPTIMAL, problem.objective.value, values, {}, {}))
+
+
+def renumber(terms: Iterable[Any]) -> None:
+    """Give unpickled terms new ids. CVXPY tells variables apart by those, and each process counts them from 1."""
+    for node in {id(node): node for term in terms for node in nodes_of(term)}.values():
+        vars(node).pop("_lazy_canonical_form", None)  # which holds the old ids
+        for numbered in (node, *getattr(node, "dual_variables", ())):
+            if hasattr(numbered, "id"):
+                numbered.id = get_id()
+
+
+def affine_form(expressions: list[Any], variables: list[Any]) -> tuple[list[Any], Array]:
+    """For the entries of affine expressions, by columns: a sparse matrix for each variable, and the constants."""
+    size = sum(expression.size for expression in expressions)
+    if not any(expression.variables() for expression in expressions):
+        constant = np.concatenate([np.ravel(dense_value(expression), "F") for expression in expressions])
+        return [sparse.csr_array((size, variable.size)) for variable in variables], constant
+    stated = cp.Problem(cp.Minimize(0), [expression <= 0 for expression in expressions])
+    data = stated.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})[0]
+    A, b, defined = sparse.csr_array(data["A"]), data["b"], data["dims"].zero
+    starts = data[cp.settings.PARAM_PROB].var_id_to_col
+    slopes, constant = A[defined : defined + size], -b[defined : defined + size]
+    if defined:  # CVXPY added variables, such as the partial sums of cumsum, with equations that define them.
+        is_added = np.ones(A.shape[1], bool)
+        for variable in stated.variables():
+            is_added[starts[variable.id] : starts[variable.id] + variable.size] = False
+        through = slopes[:, is_added] @ sparse.csr_array(inv(A[:defined][:, is_added].tocsc()))
+        slopes, constant = slopes - through @ A[:defined], constant + through @ b[:defined]
+    return [
+        slopes[:, starts[v.id] : starts[v.id] + v.size] if v.id in starts else sparse.csr_array((size, v.size))
+        for v in variables
+    ], constant
 
 
 class PlusQuadratic:

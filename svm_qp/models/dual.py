@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.models.base import Model
-from svm_qp.models.cvxpy_internals import store_solution
+from svm_qp.models.cvxpy_internals import store_values
 from svm_qp.models.features import gram_matrix, linear_rows
 from svm_qp.problem.problem import Problem, require_problem
 from svm_qp.solution import Readout, Solution
@@ -65,4 +65,5 @@ class Dual(Model):
         beyond, xi = np.maximum(solution.margins - 1, 0), solution.xi[np.isfinite(self.problem.penalties)]
         named = {"nonnegative": beyond, "balance": solution.b, "cap": xi}
         multipliers = {constraint: named[name] for name, constraint in self.constraints.items()}
-        store_solution(self.cvxpy, solution.certificate.dual, {self.alpha: solution.alpha}, multipliers)
+        store_values({self.alpha: solution.alpha}, multipliers)
+        self._mark_solved(solution)

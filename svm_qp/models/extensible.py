@@ -2,19 +2,28 @@
 
 from collections.abc import Mapping
 from copy import copy
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, Self
 
+import cvxpy as cp
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor
 from svm_qp.models.base import Model
-from svm_qp.models.cvxpy_internals import store_solution
+from svm_qp.models.cvxpy_internals import store_values, swapped
+from svm_qp.models.new_rows import places_of, symbols_in, through_the_scores, with_new_rows
 from svm_qp.models.solver_names import read_solver
-from svm_qp.models.terms.checks import checked_constraint, checked_penalty
-from svm_qp.models.terms.solve import solve_under_terms
-from svm_qp.problem import inputs
+from svm_qp.models.symbols import AtNewRows, ByColumn
+from svm_qp.models.terms.checks import checked_constraints, checked_penalty
+from svm_qp.models.terms.front import solve_with_terms
+from svm_qp.models.terms.solve import Found
+from svm_qp.models.whole import WholePrimal
+from svm_qp.problem import BaseProblem, inputs
 from svm_qp.solution import Solution
+from svm_qp.solving.plan import Request
 
 
 class ExtensibleModel(Model):
@@ -24,16 +33,19 @@ class ExtensibleModel(Model):
     xi: Any
     _scores: Any
     _factor: Factor | None
-    _added: Mapping[str, Any] = {}
+    _added: Mapping[str, Any] = {}  # Each constraint of a list has its own key, such as "signs[0]".
+    _lists: Mapping[str, list[str]] = {}  # those keys, by the list's name
     _penalties: Mapping[str, Any] = {}
 
     @property
     def w(self) -> Any:
+        """The weights. With a data frame, `w["Income"]` and `w[["Debt", "Amount"]]` pick them by column."""
         if not self.problem.is_linear:
             raise InvalidProblemError(
                 f"With the kernel {self.problem.kernel!r}, w lives in feature space, where its entries do not "
-                "match your columns. Use scores, b and xi, or the linear kernel on features that you build."
+                "match your columns. Use scores, f, b and xi, or the linear kernel on features that you build."
             )
+        self._w.__class__, self._w.columns = ByColumn, self.problem.columns  # The model states it as a plain variable.
         return self._w
 
     @property
@@ -41,30 +53,64 @@ class ExtensibleModel(Model):
         """f on the training rows."""
         return self._scores[:]  # Indexing keeps CVXPY from merging it into a sum, so that a solve can find it.
 
+    def f(self, X: Any) -> Any:
+        """f on any rows, as a CVXPY expression for your terms. A frame's columns are matched by name."""
+        problem = self.problem
+        rows = inputs.read_new_rows(X, problem.columns, problem.X.shape[1], problem.kernel).copy()
+        if rows.shape[0] == 0:
+            raise InvalidProblemError("f was given no rows. Give at least one.")
+        if problem.is_linear:
+            return cp.Constant(rows) @ self._w + self.b
+        if not problem.kernel.reads_rows:
+            return through_the_scores(problem.X, rows, self.scores, self.b)
+        symbol = AtNewRows(rows, self._w)
+        if self._shared.solution is not None:
+            symbol.value = self._shared.solution.predictor._function(rows).ravel()
+        return symbol
+
     def subject_to(self, /, **constraints: Any) -> Self:
-        """A new model with these named, convex CVXPY constraints added."""
-        model, own = self._extended(constraints), self._variables()
-        model._added = {**self._added, **{name: checked_constraint(name, c, own) for name, c in constraints.items()}}
-        model._state(self.cvxpy.objective, {**self.constraints, **self._floors(constraints), **constraints})
+        """A new model with these named, convex CVXPY constraints added. A name may have a list of them."""
+        own = self._variables()
+        parts = {name: checked_constraints(name, given, own) for name, given in constraints.items()}
+        added = {key: constraint for named in parts.values() for key, constraint in named.items()}
+        model, lists = self._extended({**constraints, **added}), {n: list(p) for n, p in parts.items() if n not in p}
+        model._added, model._lists = {**self._added, **added}, {**self._lists, **lists}
+        by_name = {name: named.get(name, list(named.values())) for name, named in parts.items()}
+        model._state(self._objective, {**self.constraints, **self._floors(added), **by_name})
         return model
 
     def penalize(self, /, **terms: Any) -> Self:
         """A new model with these named, convex CVXPY expressions added to the objective."""
-        model, own, objective = self._extended(terms), self._variables(), self.cvxpy.objective
+        model, own, objective = self._extended(terms), self._variables(), self._objective
         model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
         model._state(type(objective)(sum(terms.values(), objective.expr)), {**self.constraints, **self._floors(terms)})
         return model
+
+    def dual(self) -> Any:
+        """The `Dual` of this model, with a named multiplier for each of your constraints, which must be affine."""
+        from svm_qp.models.constrained_dual import dual_of
+
+        return dual_of(self)
 
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
     ) -> Solution:
         """As `solve_primal`. The CVXPY variables and constraints then hold the solution's values."""
-        if not (self._added or self._penalties):
+        if not self._terms:
             return super().solve(solver, tol, max_time, progress)
-        solver, clock = read_solver(solver, self.form), inputs.start_clock(max_time)
-        solution, values, multipliers = solve_under_terms(self, solver, tol, clock, progress)
-        self._hold(solution, values, multipliers)
-        return solution
+        request = Request(self.form, read_solver(solver, self.form), own_model=True)
+        found = solve_with_terms(self, request, tol, inputs.start_clock(max_time), progress)
+        self._hold(found.solution, found)
+        return found.solution
+
+    @property
+    def _terms(self) -> dict[str, Any]:
+        return {**self._added, **self._penalties}
+
+    @cached_property
+    def _shared(self) -> SimpleNamespace:
+        """What this model has in common with those made from it, as they have its variables."""
+        return SimpleNamespace(solution=None)
 
     @property
     def _offsets(self) -> list[Any]:
@@ -86,20 +132,56 @@ class ExtensibleModel(Model):
     def _variables(self) -> list[Any]:
         return [self._w, *self._slacks, *(getattr(self, name) for name in self.problem._offset_names)]
 
-    def _hold(self, solution: Solution, values: Mapping[Any, Any] = {}, multipliers: Mapping[str, Any] = {}) -> None:
+    def _extended(self, named: dict[str, Any]) -> Self:
+        if taken := [name for name in named if name in {*self.constraints, *self._terms, "slack"}]:
+            raise InvalidProblemError(f"The model already has a term named {taken[0]!r}. Choose another name.")
+        model = copy(self)
+        model._shared = self._shared
+        return model
+
+    def _restated(self, problem: BaseProblem) -> Self:
+        """This model's terms on another problem with the same rows. Any new rows under a kernel are added to those."""
+        symbols, n = symbols_in(self._terms.values()), self.problem.n
+        if problem is self.problem and not symbols:
+            return self
+        model = type(self)(with_new_rows(problem, symbols))
+        slacks = [xi[:n] for xi in model._slacks] if symbols else model._slacks
+        pairs = [
+            *zip(self._variables(), [model._w, *slacks, *model._variables()[1 + len(slacks) :]], strict=True),
+            *((symbol, model._scores[place]) for symbol, place in zip(symbols, places_of(symbols, n), strict=True)),
+            (self._scores, model._scores[:n]),
+        ]
+        swaps = {id(ours): theirs for ours, theirs in pairs}
+        model = model.subject_to(**{key: swapped(term, swaps) for key, term in self._added.items()})
+        model._lists = self._lists
+        return model.penalize(**{name: swapped(term, swaps) for name, term in self._penalties.items()})
+
+    def _whole(self) -> WholePrimal | None:
+        is_stated = self.problem.is_linear or (self._factor is not None and not symbols_in(self._terms.values()))
+        return None if is_stated else WholePrimal(self)
+
+    def _hold(self, solution: Solution, found: Found | None = None) -> None:
         problem, factor, answer = self.problem, self._factor, solution._answer
         named = {name: getattr(solution, name) for name in problem._offset_names}
         if factor is not None and factor.anchor is not None:
             named["b"] = solution.scores[factor.anchor]
-        w = solution.w if factor is None else solution.beta @ factor.features
-        held = dict(zip(self._variables(), [w, *answer.xi.T, *map(np.float64, named.values())], strict=True))
+        w = solution.w if problem.is_linear else solution.scores - named.get("b", solution.b)
+        if factor is not None and solution.new_beta is None:
+            w = solution.beta @ factor.features
+        elif factor is not None:
+            w = solve_triangular(factor.features[factor.pivots], w[factor.pivots], lower=True)  # type: ignore[index]
+        values = dict(zip(self._variables(), [w, *answer.xi.T, *map(np.float64, named.values())], strict=True))
+        symbols = symbols_in(self._terms.values())
+        for symbol, place in zip(symbols, places_of(symbols, problem.n), strict=True):
+            values[symbol] = solution.with_new_rows.scores[place]  # type: ignore[union-attr]
+
         main, floors = self._constraint_names()
         mu = answer.alpha[problem.weights > 0] if problem.is_hard else answer.mu
-        multipliers = {**multipliers, **dict(zip(main + floors, [*answer.alpha.T, *mu.T], strict=True))}  # type: ignore[union-attr]
-        by_constraint = {constraint: multipliers[name] for name, constraint in self.constraints.items()}
-        store_solution(self.cvxpy, solution.objective, {**values, **held}, by_constraint)
-
-    def _extended(self, named: dict[str, Any]) -> Self:
-        if taken := [name for name in named if name in {*self.constraints, *self._penalties, "slack"}]:
-            raise InvalidProblemError(f"The model already has a term named {taken[0]!r}. Choose another name.")
-        return copy(self)
+        own = zip(main + floors, [*answer.alpha.T, *mu.T], strict=True)  # type: ignore[union-attr]
+        multipliers = {self.constraints[name]: value for name, value in own if name in self.constraints}
+        if found is not None:
+            values |= found.extras
+            multipliers |= {self._added[key]: value for key, value in found.multipliers.items()}
+        store_values(values, multipliers)
+        self._shared.solution = solution
+        self._mark_solved(solution)

@@ -1,9 +1,11 @@
 """The matrices that the models are built on, refused early where they would not fit."""
 
+from scipy import sparse
+
 from svm_qp.certificate.choose_space import kernel_space_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor, factorize
-from svm_qp.kernels.gram import PLAIN, Gram
+from svm_qp.kernels.gram import PLAIN, SMALL
 from svm_qp.problem import BaseProblem
 from svm_qp.problem.convexity import has_an_origin
 from svm_qp.support.arrays import Array, Matrix, compact, freeze
@@ -18,9 +20,11 @@ def linear_rows(problem: BaseProblem) -> Matrix:
 
 
 def feature_rows(problem: BaseProblem) -> tuple[Matrix, Factor | None]:
-    """Rows whose inner products are the kernel's values."""
+    """Rows whose inner products are the kernel's values. A large factor waits until it is needed: see whole.py."""
     if problem.is_linear:
         return linear_rows(problem), None
+    if problem.n > SMALL:
+        return sparse.eye_array(problem.n, format="csr"), None
     factor = kernel_factor(problem)
     return factor.features, factor
 
@@ -29,7 +33,7 @@ def kernel_factor(problem: BaseProblem, is_anchored: bool = False) -> Factor:
     """An anchored factor has one of the rows as its origin. That keeps a flat kernel's digits, but changes b."""
     space = kernel_space_of(problem, PLAIN)
     gram, first = space.gram(), space.repeats.first
-    anchor = None if not is_anchored and _has_origin(problem, gram) else int(first[gram.size.argmin()])
+    anchor = None if not is_anchored and has_origin(problem) else int(first[gram.size.argmin()])
     factor = factorize(gram if anchor is None else gram.anchored())
     features = factor.features[space.row_place]
     freeze(features)
@@ -44,11 +48,12 @@ def gram_matrix(problem: BaseProblem) -> Array:
         )
     require_memory(size, what, USE_SOLVE_DUAL)
     space = kernel_space_of(problem, PLAIN)
-    gram = space.gram() if _has_origin(problem, space.gram()) else space.gram().anchored()
+    gram = space.gram() if has_origin(problem) else space.gram().anchored()
     K = gram.matrix(space.row_place, space.row_place) + gram.level
     return (K + K.T) / 2
 
 
-def _has_origin(problem: BaseProblem, gram: Gram) -> bool:
+def has_origin(problem: BaseProblem) -> bool:
     """A kernel that is semidefinite only where Σβ = 0 gives the rows' differences, but not their lengths."""
-    return problem.kernel.always_valid or not problem._is_balanced or has_an_origin(gram)
+    is_known = problem.kernel.always_valid or not problem._is_balanced
+    return is_known or has_an_origin(kernel_space_of(problem, PLAIN).gram())

@@ -35,6 +35,8 @@ class Point(NamedTuple):
     residual: Array
     w: Array | None = None  # where the features are at hand, and the method keeps w apart from β
     offsets: Array | None = None
+    multipliers: Array | None = None  # of the user's affine constraints
+    constraint_residual: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +154,17 @@ class Pieces:
         stiffness = None if self.stiffness is None else self.stiffness[which]
         target, low, high, group = (values[which] for values in (self.target, self.low, self.high, self.group))
         return type(self)(target, low, high, group, self.sums, stiffness, self.unit, self.sums_are_limits)
+
+    def with_constraints(self, target: Array, low: Array, high: Array, group: Array) -> Self:
+        """These pieces, and then some with infinite boxes."""
+        stiffness = None if self.stiffness is None else np.append(self.stiffness, np.full(len(target), np.inf))
+        target, low, high = np.append(self.target, target), np.append(self.low, low), np.append(self.high, high)
+        return type(self)(target, low, high, np.append(self.group, np.int8(group)), self.sums, stiffness, self.unit)
+
+    @property
+    def own(self) -> "Pieces":
+        """Those that belong to the rows. See reductions/border.py for the others."""
+        return self
 
     def weighted(self, factors: Array | float) -> Self:
         """The same pieces with their losses multiplied."""

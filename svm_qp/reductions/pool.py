@@ -67,9 +67,10 @@ class Pool(Aggregation):
     def subproblem(self) -> Subproblem:
         return self._stated[0]
 
-    def score_of_origin(self, point: Point) -> float:
-        """The pool's offsets less the true ones. The two are measured from different origins."""
-        return float(self._stated[1] @ (point.beta if point.w is None else point.w)) - self.original.level
+    @property
+    def origin(self) -> Array:
+        """The origin that the pooled problem's features are measured from, as a factor of w or of β."""
+        return self._stated[1]
 
     def at_own_offsets(self, residual: Array, pooled_residual: Array) -> Array:
         """Residuals of all pieces, moved to the offsets of the pooled solution, which its KKT conditions are about."""
@@ -112,7 +113,6 @@ class Pool(Aggregation):
 
     @cached_property
     def _stated(self) -> tuple[Subproblem, Array]:
-        """The pooled problem, and the origin that its features are measured from, as a factor of w or of β."""
         if isinstance(self.space, LinearSpace):
             return Subproblem(self.pieces, self.rows(self.space.features)), self.space.origin
         n = self.pieces.n

@@ -1,7 +1,8 @@
 """What a CVXPY model itself returned."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from svm_qp.support.arrays import Array, freeze
 from svm_qp.support.report import Report, Table
@@ -29,6 +30,8 @@ class Readout(Report):
     xi_star: Array | None = None
     rho: float | None = None
     epsilon: float | None = None
+    prices: dict[str, Any] = field(default_factory=dict)  # under the user's affine constraints, by name
+    multipliers: Array | None = None  # the same, for each line of their matrices
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())

@@ -21,14 +21,14 @@ from svm_qp.solution.codec import Codec
 from svm_qp.solution.prices import Price, Prices
 from svm_qp.solution.readout import Readout
 
-VERSION = 3  # of both formats
+VERSION = 4  # of both formats
 SOLUTION_FORMAT, PREDICTOR_FORMAT = "svm_qp solution", "svm_qp predictor"
 PROBED = 8  # support vectors, on which a Custom kernel's values are saved to know its function by
 
-SOLUTION = "alpha mu xi margins w beta monomial_w b b_interval w_norm solver form route terms"
+SOLUTION = "alpha mu xi margins w beta monomial_w b b_interval w_norm solver form route terms new_rows new_beta"
 PROBLEM = "X weights index columns diagonal_shift"
 CERTIFICATE = "primal dual rounding residuals tol negligible"
-READOUT = "status alpha mu xi b form solver objective w margins miss"
+READOUT = "status alpha mu xi b form solver objective w margins miss prices"
 PREDICTOR = "b classes columns width w beta support_vectors support"
 FORM = "container shape dtypes columns"
 TUBE = "alpha_star mu_star xi_star epsilon"
@@ -163,6 +163,7 @@ def _built(header: dict[str, Any], entries: dict[str, Any], functions: Iterator[
     saved, version = Codec(entries).decode(header["solution"]), header["version"]
     saved = version_1.upgraded(saved) if version == 1 else saved
     saved = _from_version_2(saved) if version <= 2 else saved
+    saved = _from_version_3(saved) if version <= 3 else saved
     kernel = _rebuild(saved["problem"]["kernel"], functions)
     class_, parameters, more = PROBLEMS[saved["problem"]["kind"]]
     return _picked(saved, f"{SOLUTION} {more}") | {
@@ -179,6 +180,12 @@ def _from_version_2(saved: dict[str, Any]) -> dict[str, Any]:
     if (readout := saved["readout"]) and readout["margins"] is None:  # It came from version 1.
         saved = saved | {"readout": readout | {"margins": np.full(len(saved["alpha"]), np.nan)}}
     return saved | {"problem": problem, "certificate": saved["certificate"] | {"negligible": 0.0}}
+
+
+def _from_version_3(saved: dict[str, Any]) -> dict[str, Any]:
+    """It had no terms on new rows, and no raw prices. Its prices have no labels, which is their default."""
+    readout = saved["readout"] and saved["readout"] | {"prices": {}}
+    return saved | {"new_rows": None, "new_beta": None, "readout": readout}
 
 
 def _state_left_out(items: list[str]) -> None:

@@ -11,12 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from svm_qp.certificate import Certificate
+from svm_qp.errors import InvalidProblemError
 from svm_qp.problem.answer import Answer
 from svm_qp.solution import saving
 from svm_qp.solution.predictor import Predictor
-from svm_qp.solution.prices import Prices
+from svm_qp.solution.prices import Affine, Prices
 from svm_qp.solution.readout import Readout
-from svm_qp.support.arrays import Array, freeze, take
+from svm_qp.support.arrays import Array, Matrix, freeze, stacked, take
 from svm_qp.support.columns import used_columns
 from svm_qp.support.report import Report, Table, listed
 
@@ -47,6 +48,12 @@ class Solution(Report):
     readout: Readout | None = None
     prices: Prices = field(default_factory=lambda: Prices({}))
     terms: dict[str, str] = field(default_factory=dict)  # the user's constraints and penalties, as text
+    new_rows: Matrix | None = None  # those given to a model's f, which the kernel's sum then has besides the problem's
+    new_beta: Array | None = None
+
+    # What `compare` needs under the user's affine constraints. Neither is saved.
+    affine: Affine | None = None
+    with_new_rows: "Solution | None" = None  # of the problem that has all the new rows, with no weight
 
     _slack_place = "inside it"  # where a row with slack is, seen from the margin
 
@@ -65,6 +72,17 @@ class Solution(Report):
     def scores(self) -> Array:
         """f on the training rows."""
         return self.margins * self.problem.y
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """w by the columns' names."""
+        if self.w is None:
+            raise InvalidProblemError(
+                f"With the kernel {self.problem.kernel!r}, the columns have no coefficients. Use the linear kernel, "
+                "or read the rows' multipliers from to_frame()."
+            )
+        columns = self.problem.columns
+        return pd.Series(self.w, None if columns is None else list(columns), name="w", copy=True)
 
     @property
     def support(self) -> Array:
@@ -104,6 +122,9 @@ class Solution(Report):
             support = np.flatnonzero(self.beta)
             parts = {"support_vectors": take(problem.X, support)} if problem.kernel.reads_rows else {"support": support}
             parts["beta"] = self.beta[support]
+            if self.new_beta is not None:
+                rows = stacked(parts["support_vectors"], self.new_rows)
+                parts = {"support_vectors": rows, "beta": np.append(parts["beta"], self.new_beta)}
         width = problem.X.shape[1]
         return Predictor(problem.kernel, self.b, self._classes, problem.columns, width, self.certificate, **parts)
 

@@ -12,13 +12,16 @@ from svm_qp.problem.answer import Answer
 from svm_qp.problem.pieces import Point
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import solution_of
+from svm_qp.solution.prices import TRACE, Affine
 from svm_qp.solution.readout import MODEL_TOL
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.model_answer import miss
 from svm_qp.solving.state import State
+from svm_qp.support.arrays import Array
 
 NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
 NO_RANGE = 1e-9  # Likewise for the range of b.
+TOO_SMALL = 1e-7  # In a model's own units, a smaller optimum drowns in what a solver adds to stay stable.
 FULL = 1 + 1e-12  # Boxes that reach no further than this beyond their sum are all used up.
 
 
@@ -30,15 +33,28 @@ def best_solution(state: State) -> Solution:
     mu = layout.caps(pieces) - alpha if pieces.stiffness is None else 0 * alpha
     answer = Answer(alpha, mu, np.where(shortfall > NO_SLACK * unit, shortfall, 0.0), shortfall, found.offsets)
     answer = answer._replace(**{name: best.fields[name] for name in answer._fields if name in best.fields})
-    fields = {
+    fields: dict[str, Any] = {
         "w": found.coefficients if problem.is_linear else None,
         "beta": None if problem.is_linear else state.space.by_row(best.beta) if has_w else found.coefficients,
         "monomial_w": found.coefficients if has_w and not problem.is_linear else None,
         "b_interval": _b_interval(state, best, unit),
         "w_norm": math.sqrt(max(found.squared_norm, 0)),
     }
+    if state.constraints is not None and best.multipliers is not None:
+        fields["affine"] = Affine(
+            state.constraints.stated, best.multipliers, found.constraint_residual, _binds(state, best)
+        )
+        if fields["monomial_w"] is not None:
+            fields["beta"] = fields["beta"] + state.constraints.pull(best.multipliers)
     fields |= _credit(state, best) | dict(best.fields) | problem._fields_of(answer)
     return solution_of(problem, certificate=found.certificate, route=str(state.route), **fields)
+
+
+def _binds(state: State, best: Candidate) -> Array:
+    """For each line of the constraints, whether its multiplier is worth more than a solver's noise."""
+    assert state.constraints is not None and best.multipliers is not None
+    objective = abs(best.assessment.certificate.dual) + best.assessment.squared_norm
+    return abs(best.multipliers) * state.constraints.sizes(math.sqrt(2 * abs(objective))) > TRACE * objective
 
 
 def _b_interval(state: State, best: Candidate, unit: float) -> tuple[float, float]:
@@ -46,7 +62,7 @@ def _b_interval(state: State, best: Candidate, unit: float) -> tuple[float, floa
     pieces, offsets, (low, high) = state.pieces, best.assessment.offsets, best.assessment.offset_range
     is_fixed = (high - low <= NO_RANGE * unit) | (pieces.by_group(pieces.is_free(best.beta)) > 0)
     low, high = np.where(is_fixed, offsets, [low, high])
-    if pieces.sums.any() and "terms" not in best.fields:
+    if pieces.sums.any() and not (best.fields or state.constraints):
         is_full = pieces.by_group(pieces.span) <= FULL * abs(pieces.sums)
         low[is_full & (pieces.sums > 0)], high[is_full & (pieces.sums < 0)] = -np.inf, np.inf
     return float(state.problem._named_offsets(low)["b"]), float(state.problem._named_offsets(high)["b"])
@@ -75,6 +91,8 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
     objectives = (readout.objective,) * 3 if best.is_raw else answer.textbook_objectives()
     size = pieces.ordinary_cost if certificate.is_zero else abs(certificate.primal) or pieces.ordinary_cost
     readout = replace(readout, miss=miss(certificate, size, readout.objective, *objectives))
+    if readout.miss > MODEL_TOL and readout.status == "optimal" and size < TOO_SMALL * answer.objective_unit:
+        readout = replace(readout, status="optimal_inaccurate")
     if best.answer is None:
         return {"solver": best.solver, "form": None, "readout": readout}
     if readout.miss <= MODEL_TOL:

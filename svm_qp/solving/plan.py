@@ -40,6 +40,7 @@ class Shape(NamedTuple):
     has_hard_constraints: bool = False
     is_squared: bool = False  # whether the loss is
     can_meet_targets: bool = False
+    has_users_constraints: bool = False
 
 
 class Request(NamedTuple):
@@ -52,13 +53,14 @@ def plan(shape: Shape, request: Request) -> list[Step]:
     """The steps in order. The solve ends with the first that certifies, so the later ones are fallbacks."""
     has_w, is_small = shape.columns is not None, shape.rows <= SMALL
     steps: list[Step] = [RequireNoContradiction()] if shape.has_hard_constraints else []
-    if request.form == "primal" and not has_w and shape.rows > ANY_RANK_ROWS:
+    is_large_kernel = not has_w and not is_small
+    needs_the_model = request.solver != AUTO or (request.form == "primal" and not shape.has_users_constraints)
+    if request.form == "primal" and needs_the_model and not has_w and shape.rows > ANY_RANK_ROWS:
         steps.append(RequireLowRank())
 
     methods = _suitable_methods(shape, request.solver == SMO)
     finishers = [method for method in methods if method in (SMO, COORDINATE) or (method == NEWTON and shape.is_squared)]
-    is_large_kernel_dual = request.form == "dual" and not has_w and not is_small
-    if request.form is None or request.solver == SMO or (request.solver == AUTO and is_large_kernel_dual):
+    if request.form is None or request.solver == SMO or (is_large_kernel and not needs_the_model):
         steps += [RunToTheEnd(method) if method in finishers else MakeGuess(method) for method in methods]
     else:
         solver = "CLARABEL" if request.solver == AUTO else request.solver

@@ -7,6 +7,7 @@ import numpy as np
 
 from svm_qp.methods.active_set import LIFT, active_set
 from svm_qp.problem.pieces import Point
+from svm_qp.reductions.border import CoupledPieces, Stated
 from svm_qp.reductions.pool import FREE_RESIDUAL, Pool
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solving.model_answer import ModelAnswer
@@ -45,7 +46,7 @@ def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
             require_separable(state.problem, pool.kept)
         finer = None
         for point, accuracy in solve_pool(state, pool):
-            if finer := pool.split(point, accuracy):
+            if finer := pool if state.take_in(point) else pool.split(point, accuracy):
                 break
         certified_rounds += state.incumbent.is_certified
         if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS:
@@ -54,14 +55,14 @@ def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
 
 
 def offer_refined(
-    state: State, pool: Pool, raw: Point, solver: str, answer: ModelAnswer | None = None
+    state: State, stated: Stated, raw: Point, solver: str, answer: ModelAnswer | None = None
 ) -> Iterator[PoolOptimum]:
     """Offer versions of a pool's raw solution until one certifies."""
     state.route.add("refined")
-    for on_pool, solves_the_pool in _versions(pool.subproblem, raw, state.goal.tol):
-        on_all = state.incumbent.offer(on_pool._replace(beta=pool.expand(on_pool.beta)), solver, answer)
+    for on_pool, solves_the_pool in _versions(stated.subproblem, raw, state.goal.tol):
+        on_all = state.incumbent.offer(stated.on_all_pieces(on_pool), solver, answer)
         if solves_the_pool and np.isfinite(on_all.residual).all():
-            residual = pool.at_own_offsets(on_all.residual, on_pool.residual)
+            residual = stated.pool.at_own_offsets(on_all.residual, on_pool.residual)
             accuracy = FREE_RESIDUAL if state.incumbent.is_certified else REFINED_RESIDUAL
             yield PoolOptimum(on_all._replace(residual=residual), accuracy)
         if state.is_over:
@@ -71,7 +72,11 @@ def offer_refined(
 def _versions(subproblem: Subproblem, raw: Point, tol: float) -> Iterator[tuple[Point, bool]]:
     """Ever more cautious versions of a raw point, and whether each can be trusted to solve the subproblem."""
     affordable = tol / 8  # Growing the function by this share adds a quarter of tol to the gap.
-    refined, has_settled = active_set(subproblem, raw, min(LIFT, affordable))
+    start = raw
+    if isinstance(subproblem.pieces, CoupledPieces):  # A price is the least of its constraint's multipliers.
+        least, has_settled = active_set(subproblem._replace(pieces=subproblem.pieces.loosened()), raw)
+        start = least if has_settled else raw
+    refined, has_settled = active_set(subproblem, start, min(LIFT, affordable))
     yield refined, has_settled
     if has_settled:  # A long box magnifies any rounding that leaves a free piece on its costly side.
         yield active_set(subproblem, refined, affordable)

@@ -15,10 +15,12 @@ from svm_qp.support.arrays import is_sparse
 
 def solve(state: State, request: Request) -> Solution:
     """A certified solution, or NotCertifiedError."""
-    advice = ""
-    if request.solver not in (AUTO, SMO):
-        advice = f'{request.solver} did not get there. Try solver="auto", which has other routes.'
-    return run(plan(shape_of(state), request), state, advice)
+    return run(plan(shape_of(state), request), state, advice_on(request))
+
+
+def advice_on(request: Request) -> str:
+    is_named = request.solver not in (AUTO, SMO)
+    return f'{request.solver} did not get there. Try solver="auto", which has other routes.' if is_named else ""
 
 
 def run(steps: Iterable[Step], state: State, advice: str = "") -> Solution:
@@ -40,5 +42,5 @@ def shape_of(state: State) -> Shape:
     rows = state.space.rows
     columns = rows.shape[1] if isinstance(state.space, LinearSpace) else None
     pieces = state.pieces
-    traits = len(pieces.unbounded) > 0, pieces.stiffness is not None, pieces.can_meet_targets
+    traits = len(pieces.unbounded) > 0, pieces.stiffness is not None, pieces.can_meet_targets, bool(state.constraints)
     return Shape(state.problem.n, columns, is_sparse(rows), *traits)

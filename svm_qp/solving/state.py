@@ -2,27 +2,34 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from svm_qp.certificate import Space, pieces_in, space_of
+from svm_qp.certificate.constraint_space import ConstraintsInSpace
 from svm_qp.kernels.gram import SMALL
 from svm_qp.methods.method import Goal
 from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.problem.problem import require_problem
+from svm_qp.reductions.border import Bordered, Stated
 from svm_qp.reductions.pool import Pool
 from svm_qp.solution import Readout
 from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer
+from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
 from svm_qp.support.progress import ProgressBar
 from svm_qp.support.threads import cores
 
-# (problem, solver, seconds, whether the solver must be patient) → what that problem's CVXPY model returned, if anything
-RunModel: TypeAlias = Callable[[BaseProblem, str, float, bool], Readout | None]
+REMOTE = 100  # A constraint with this many sizes of room at the origin would cost a solver its digits.
+
+# (problem, its affine constraints, solver, seconds, whether the solver must be patient) → what that problem's CVXPY
+# model returned, if anything
+RunModel: TypeAlias = Callable[[BaseProblem, Constraints | None, str, float, bool], Readout | None]
 
 
 class Route:
@@ -57,6 +64,7 @@ class State:
     is_close: bool = False  # whether that method got near the optimum
     pool: Pool | None = None  # the latest pool
     answer: ModelAnswer | None = None  # the latest that a CVXPY model gave
+    is_pooled: Array | None = None  # for each line of the constraints. A remote one is left out until it is broken.
 
     @classmethod
     def of(
@@ -67,13 +75,36 @@ class State:
         progress: bool,
         space: Space | None = None,
         run_model: RunModel | None = None,
+        constraints: Constraints | None = None,
     ) -> Self:
         problem, tol = require_problem(problem), inputs.read_tol(tol)
         # A small problem is slow only while CVXPY is first imported, which no bar could show.
         goal = Goal(tol, clock, ProgressBar(tol, clock, progress and problem.n > SMALL))
         space = space or space_of(problem)
         pieces = pieces_in(problem, space)
-        return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
+        if constraints is None:
+            return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
+        pieces = replace(pieces, sums_are_limits=False)  # Constraints can make ε negative.
+        placed = ConstraintsInSpace(constraints, pieces, space)
+        is_pooled = constraints.is_equation | (placed.target > -REMOTE * placed.sizes())
+        return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal, placed), run_model, is_pooled=is_pooled)
+
+    @property
+    def constraints(self) -> ConstraintsInSpace | None:
+        return self.incumbent.constraints
+
+    def with_constraints(self, pool: Pool) -> Stated:
+        if self.constraints is None or self.is_pooled is None:
+            return Stated(pool)
+        return Bordered(pool, self.constraints, np.flatnonzero(self.is_pooled))
+
+    def take_in(self, point: Point) -> bool:
+        """Pool the remote constraints that a point breaks. Says whether there were any."""
+        if self.is_pooled is None or point.constraint_residual is None:
+            return False
+        newcomers = (point.constraint_residual > 0) & ~self.is_pooled
+        self.is_pooled |= newcomers
+        return bool(newcomers.any())
 
     @property
     def unit(self) -> float:

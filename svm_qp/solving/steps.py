@@ -17,6 +17,7 @@ from svm_qp.reductions.cancel import Cancelled
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
+from svm_qp.solving.constrained import under_constraints
 from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer, problem_like
 from svm_qp.solving.rounds import PoolOptimum, current_pool, offer_refined, solve_in_rounds
@@ -93,11 +94,13 @@ class SolveOwnModel:
 
     def run(self, state: State) -> None:
         assert state.run_model is not None
-        raw = state.run_model(state.problem, self.solver, state.goal.clock.seconds_left, False)
+        constraints = state.constraints and state.constraints.stated
+        raw = state.run_model(state.problem, constraints, self.solver, state.goal.clock.seconds_left, False)
         state.route.add(f"your own model on {self.solver}" if raw is None else f"your own {raw.form} model")
         if raw is not None:
-            state.answer = answer = ModelAnswer.from_whole(current_pool(state), state.problem, raw)
-            for _ in offer_refined(state, answer.pool, answer.point, self.solver, answer):
+            stated = state.with_constraints(current_pool(state))
+            state.answer = answer = ModelAnswer.from_whole(stated, state.problem, raw)
+            for _ in offer_refined(state, stated, answer.point, self.solver, answer):
                 pass  # This pool has every row, so there is nothing to split.
 
 
@@ -110,25 +113,31 @@ class SolvePoolByModel:
     budget: float = math.inf
 
     def run(self, state: State) -> None:
-        if self.budget == math.inf or _model_cost(current_pool(state)) <= self.budget:
+        if (
+            self.budget == math.inf
+            or _model_cost(state.with_constraints(current_pool(state)).subproblem) <= self.budget
+        ):
             solve_in_rounds(state, self._solve_pool)
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         assert state.run_model is not None
-        require_room_for_model(pool.subproblem)
-        subproblem, guess, is_dual = pool.subproblem.in_unit(state.unit), None, self.form == "dual"
+        stated = state.with_constraints(pool)
+        require_room_for_model(stated.subproblem)
+        subproblem, guess, is_dual = stated.subproblem.in_unit(state.unit), None, self.form == "dual"
         stiff = is_stiff(subproblem)
         if stiff or (state.point is None and not pool.pieces.target.any()):  # With no target, only a guess tells ρ.
             state.route.add(INTERIOR, "for the units")
-            point = interior_point(pool.subproblem, state.goal.clock)
-            subproblem, guess = subproblem.in_unit(pool.pieces.unit_at(point.beta, point.offsets)), point.beta
+            point = interior_point(stated.subproblem, state.goal.clock)
+            subproblem = subproblem.in_unit(stated.subproblem.pieces.unit_at(point.beta, point.offsets))
+            guess = point.beta
         conditioned = Conditioned(subproblem, guess, fixed_unit=state.problem._beta_unit)
-        stated = problem_like(state.problem, conditioned.for_the_dual() if is_dual else conditioned.subproblem)
-        raw = state.run_model(stated, self.solver, state.goal.clock.seconds_left, stiff and is_dual)
+        problem = problem_like(state.problem, conditioned.for_the_dual() if is_dual else conditioned.subproblem)
+        constraints = conditioned.constraints and conditioned.constraints.on_rows(problem.n)
+        raw = state.run_model(problem, constraints, self.solver, state.goal.clock.seconds_left, stiff and is_dual)
         state.route.add(f"{self.form} model", f"that {self.solver} failed on" if raw is None else "")
         if raw is not None:
-            state.answer = answer = ModelAnswer.from_conditioned(pool, conditioned, stated, raw)
-            yield from offer_refined(state, pool, answer.point, self.solver, answer)
+            state.answer = answer = ModelAnswer.from_conditioned(stated, conditioned, problem, raw)
+            yield from offer_refined(state, stated, answer.point, self.solver, answer)
 
 
 @dataclass(frozen=True)
@@ -140,7 +149,8 @@ class SolvePoolByInteriorPoint:
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         state.route.add(INTERIOR)
-        yield from offer_refined(state, pool, interior_point(pool.subproblem, state.goal.clock), INTERIOR)
+        stated = state.with_constraints(pool)
+        yield from offer_refined(state, stated, interior_point(stated.subproblem, state.goal.clock), INTERIOR)
 
 
 @dataclass(frozen=True)
@@ -153,7 +163,7 @@ class CancelOpposites:
             return
         state.route.add("contradicting rows cancelled")
         if (found := _solved_instead(state, cancelled.pieces)) is not None:
-            state.incumbent.offer_function(cancelled.expand(found.beta), found.assessment.coefficients, INTERIOR)
+            _offer_again(state, found._replace(beta=cancelled.expand(found.beta)))
 
 
 @dataclass(frozen=True)
@@ -169,14 +179,19 @@ class LowerC:
             if 0 < (share := room * best.assessment.squared_norm / pieces.unit / shortest) < 1 and not state.is_over:
                 state.route.add("C lowered")
                 if (found := _solved_instead(state, pieces.scaled(share))) is not None:
-                    state.incumbent.offer_function(found.beta, found.assessment.coefficients, INTERIOR)
+                    _offer_again(state, found)
 
 
 def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:
     """The best point for the same rows with other boxes."""
-    incumbent, pool = Incumbent(pieces, state.space, state.goal), Pool(pieces, state.space, current_pool(state).labels)
+    incumbent = Incumbent(pieces, state.space, state.goal, state.constraints)
+    pool = Pool(pieces, state.space, current_pool(state).labels)
     SolvePoolByInteriorPoint().run(replace(state, pieces=pieces, incumbent=incumbent, pool=pool))
     return incumbent.best
+
+
+def _offer_again(state: State, found: Candidate) -> None:
+    state.incumbent.offer_function(found.beta, found.assessment.coefficients, INTERIOR, None, found.multipliers)
 
 
 def require_room_for_model(subproblem: Subproblem) -> None:
@@ -186,9 +201,9 @@ def require_room_for_model(subproblem: Subproblem) -> None:
     require_memory(CVXPY_BYTES * entries, f"The CVXPY model on {rows.shape[0]:,} rows", remedy)
 
 
-def _model_cost(pool: Pool) -> float:
-    rows = pool.subproblem.rows
-    return costs.clarabel_cost(pool.pieces.n, rows.size, min(rows.shape), is_sparse(rows))
+def _model_cost(subproblem: Subproblem) -> float:
+    pieces, rows, _ = subproblem
+    return costs.clarabel_cost(pieces.n, rows.size, min(rows.shape), is_sparse(rows))
 
 
 def _run_to_the_end(state: State, method: str) -> None:
@@ -201,7 +216,8 @@ def _run_to_the_end(state: State, method: str) -> None:
 
 
 def _run_method(state: State, name: str, review: Review) -> None:
-    state.point, state.is_close = _method(name)(state.pieces, state.space, state.goal, state.point, review)
+    method = _method(name) if state.constraints is None else under_constraints(_method(name), state)
+    state.point, state.is_close = method(state.pieces, state.space, state.goal, state.point, review)
     state.guessed_by, state.pool = name, None
 
 

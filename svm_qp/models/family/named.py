@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from svm_qp.models.cvxpy_internals import store_solution
+from svm_qp.models.cvxpy_internals import store_values
 from svm_qp.models.dual import Dual
 from svm_qp.models.features import gram_matrix, linear_rows
 from svm_qp.models.primal import Primal
@@ -70,8 +70,9 @@ class NamedDual(Dual):
             values[getattr(self, "alpha" + suffix)] = answer.alpha[:, place]
             named["nonnegative" + suffix] = np.maximum(-answer.shortfall[:, place], 0)
             named["cap" + suffix] = answer.xi[self._is_capped(), place]
-        multipliers = {constraint: named[name] for name, constraint in self.constraints.items()}
-        store_solution(self.cvxpy, solution.certificate.dual, values, multipliers)
+        multipliers = {constraint: named[name] for name, constraint in self.constraints.items() if name in named}
+        store_values(values, multipliers)
+        self._mark_solved(solution)
 
     def _is_capped(self) -> Array:
         return self.problem._pieces().is_finite[:: self.problem._pieces_per_row]

@@ -1,6 +1,6 @@
 """Refuse a term that could not be solved or certified. `own` is the variables of the model that takes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -9,14 +9,25 @@ from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.models.base import MODEL_VARIABLES
+from svm_qp.models.symbols import AtNewRows
 from svm_qp.support.arrays import Array
 
 
-def checked_constraint(name: str, constraint: Any, own: Iterable[Any]) -> Any:
+def checked_constraints(name: str, given: Any, own: Iterable[Any]) -> dict[str, Any]:
+    """One constraint under its name, or those of a list under "name[0]", "name[1]" and so on."""
+    if not isinstance(given, list | tuple | Iterator):
+        return {name: _checked_constraint(name, given, own)}
+    parts = {f"{name}[{place}]": part for place, part in enumerate(given)}
+    if not parts:
+        raise InvalidProblemError(f"{name!r} is an empty list. Give it a constraint, or leave it out.")
+    return {key: _checked_constraint(key, part, own) for key, part in parts.items()}
+
+
+def _checked_constraint(name: str, constraint: Any, own: Iterable[Any]) -> Any:
     if not isinstance(constraint, cp.Constraint):
         raise InvalidProblemError(
             f"{name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
-            "Give each constraint its own name, as in subject_to(signs=model.w >= 0)."
+            "Give a constraint or a list of them, as in subject_to(signs=model.w >= 0)."
         )
     return _checked(name, constraint, constraint.is_dcp() and not isinstance(constraint, cp.FiniteSet), own)
 
@@ -38,8 +49,9 @@ def _checked(name: str, term: Any, is_convex: bool, own: Iterable[Any]) -> Any:
             f"{name!r} is not convex by CVXPY's rules, so no gap could be proved. Bound a convex expression from "
             "above or a concave one from below, penalize convex ones, and use no integer variables."
         )
-    if any(other in MODEL_VARIABLES for other in {v.id for v in variables} - {v.id for v in own}):
-        raise InvalidProblemError(f"{name!r} uses a variable of another model. Take w, b and xi from this one.")
+    owners = {v.owner.id if isinstance(v, AtNewRows) else v.id for v in variables}
+    if any(other in MODEL_VARIABLES for other in owners - {v.id for v in own}):
+        raise InvalidProblemError(f"{name!r} uses a variable of another model. Take w, b, f and xi from this one.")
     if any(np.isnan(_values(constant)).any() for constant in term.constants()):
         raise InvalidProblemError(f"{name!r} contains a missing value (NaN). Fill it in.")
     if term.size == 0:

@@ -11,6 +11,7 @@ import numpy as np
 
 from svm_qp.certificate import Assessment, Certificate, assess
 from svm_qp.certificate.bounds import NEGLIGIBLE_COST
+from svm_qp.certificate.constrained import FEASIBLE
 from svm_qp.kernels.factor import Factor
 from svm_qp.methods.active_set import active_set
 from svm_qp.models.terms.bound import Bound, Near, for_the_true_kernel, lagrangian_bound
@@ -25,7 +26,6 @@ from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.state import State
 from svm_qp.support.arrays import EPS, Array
 
-FEASIBLE = 1e-7  # the violation of a user's constraint, in its sizes, beyond which a point proves nothing
 LOCAL = 1e-3  # D is found in a box around the point, so it counts only if it shows the point to be this near the best.
 NEGLIGIBLE_XI = 1e-9
 
@@ -47,7 +47,7 @@ class Judge:
         """w = 0, with no bounds at all. The textbook problem's would say nothing about this one."""
         zeros, unproved = np.zeros(state.pieces.n), Certificate(math.inf, -math.inf, 0.0, {}, state.goal.tol)
         assessment = assess(state.pieces, state.incumbent.space, zeros, None, None, 1)
-        return Candidate(zeros, assessment._replace(certificate=unproved), "none", fields={"terms": self.terms.texts})
+        return Candidate(zeros, assessment._replace(certificate=unproved), "none", fields={"prices": Prices({})})
 
     def offer(self, state: State, outcome: Outcome, solve_loosened: SolveLoosened) -> None:
         """Offer the outcome with the solver's traces of 0 cleared, and then as it is."""
@@ -69,7 +69,7 @@ class Judge:
                     self.stated, upper.measured, problem.is_hard, solve_loosened, state.goal.clock
                 )
                 self.found = outcome.extras, outcome.multipliers
-            fields = {"alpha": alpha, "xi": upper.xi, "prices": Prices(prices), "terms": self.terms.texts}
+            fields = {"alpha": alpha, "xi": upper.xi, "prices": Prices(prices)}
             if self.terms.uses_xi and (mu := (priced or outcome).answer.raw.mu) is not None:
                 unit = state.pieces.unit
                 ordinary = np.minimum(layout.caps(state.pieces), upper.size / unit)
@@ -95,7 +95,7 @@ class Judge:
         lower = self._lower(state, Near(alpha, offsets, upper.xi, 0.0, pieces.ordinary_cost))
         residuals, negligible = {"constraints": upper.measured.violation}, NEGLIGIBLE_COST * pieces.ordinary_cost
         if (certificate := Certificate(upper.value, lower.value, 0.0, residuals, state.goal.tol, negligible)).is_zero:
-            fields = {"alpha": alpha, "prices": Prices(upper.measured.prices), "terms": self.terms.texts}
+            fields = {"alpha": alpha, "prices": Prices(upper.measured.prices)}
             self.found, assessment = (
                 (outcome.extras, outcome.multipliers),
                 upper.textbook._replace(certificate=certificate),
@@ -105,7 +105,8 @@ class Judge:
 
     def _offer_as_if_idle(self, state: State, outcome: Outcome) -> None:
         """Refine the outcome without the terms. If that still meets them, the bound without them proves it."""
-        (pool, _, raw, _, readout), pieces, space = outcome.answer, state.pieces, state.incumbent.space
+        pool, raw, readout = outcome.answer.pool, outcome.answer.raw, outcome.answer.readout
+        pieces, space = state.pieces, state.incumbent.space
         refined = active_set(pool.subproblem, outcome.answer.point, state.goal.tol / 8).point
         beta, idle = pool.expand(refined.beta), {name: 0 * value for name, value in outcome.multipliers.items()}
         at_rest = Outcome(outcome.answer._replace(raw=raw._replace(xi=0 * raw.xi)), idle, outcome.extras)
@@ -117,7 +118,7 @@ class Judge:
         for beta, coefficients, offsets in trials:
             upper = self._upper(state, at_rest, beta, (coefficients, offsets))
             if (certificate := replace(upper.textbook.certificate, primal=upper.value)).holds and not state.is_over:
-                fields = {"prices": Prices(upper.measured.prices), "terms": self.terms.texts}
+                fields = {"prices": Prices(upper.measured.prices)}
                 self.found, assessment = (outcome.extras, idle), upper.textbook._replace(certificate=certificate)
                 state.route.add("refined without the terms")
                 state.incumbent.keep(Candidate(beta, assessment, readout.solver, outcome.answer, fields))
@@ -149,7 +150,7 @@ class Judge:
 
     def _upper(self, state: State, outcome: Outcome, beta: Array, function: tuple[Array, Array | None]) -> _Upper:
         (coefficients, offsets), terms, problem, pieces = function, self.terms, state.problem, state.pieces
-        (_, _, raw, raw_w, readout), space, tol = outcome.answer, state.incumbent.space, state.goal.tol
+        (_, _, raw, raw_w, readout, *_), space, tol = outcome.answer, state.incumbent.space, state.goal.tol
         if not (terms.uses_offsets or terms.uses_xi or terms.probes):
             offsets = None  # The best ones for the loss are then the best for all.
         elif offsets is None and terms.uses_b:

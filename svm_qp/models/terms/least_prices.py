@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.models import solvers
-from svm_qp.models.terms.measure import Measurement, excesses, origin_of, price
+from svm_qp.models.terms.measure import Measurement, excesses, origin_of
 from svm_qp.models.terms.model_run import Outcome
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms, is_equation, is_inequality
@@ -42,10 +42,10 @@ def least_prices(
         return prices, None
     reached = excesses(terms, loosened.values(stated))
     for name in binding:
-        (before, _, is_equality), value = prices[name], loosened.multipliers[name]
+        (before, _, is_equality, *_), value = prices[name], loosened.multipliers[name]
         if name in room and not is_equality:  # An entry that leaves its new room unused gains nothing.
             value = np.where(reached[name] > 0.9 * room[name], value, 0.0)
-        prices[name] = price(np.where(before == 0, 0.0, value), is_equality)
+        prices[name] = Price.of(np.where(before == 0, 0.0, value), is_equality)
         if name in room and is_equality:  # It can move only one way, and holds nothing back if that costs.
             prices[name] = prices[name]._replace(binds=bool((prices[name].value * room[name] > 0).any()))
     return prices, loosened

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svm_qp.models.terms.terms import Terms, Values, is_equation, is_inequality
-from svm_qp.solution.prices import Price
+from svm_qp.solution.prices import TRACE, Price
+from svm_qp.solving.state import REMOTE
 from svm_qp.support.arrays import Array, dense
 
 NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
 DIRECTIONS = 3  # One alone can be nearly tangent to a constraint, which would then seem to have no size.
-REMOTE = 100  # An entry with this many sizes of room at the origin would cost a solver its digits.
-TRACE = 1e-9  # A multiplier that is worth less than this share of the objective is the solver's noise.
 
 
 class Moves(NamedTuple):
@@ -51,12 +50,8 @@ def measure(terms: Terms, at: Values, moves: Moves, multipliers: Mapping[str, Ar
             cost += 2 * float(np.linalg.norm(value) * broken.sum())
             value = value * (np.linalg.norm(value) * size / objective > TRACE)
         worst = float(np.maximum(worst, np.where(broken == 0, 0, broken / size).max()))
-        prices[name] = price(value, is_equation(constraint))
+        prices[name] = Price.of(value, is_equation(constraint))
     return Measurement(cost, worst, prices, sizes)
-
-
-def price(value: Array, is_equality: bool) -> Price:
-    return Price(value if value.ndim else float(value), bool(value.any()), is_equality)
 
 
 def excesses(terms: Terms, at: Values) -> dict[str, Array]:

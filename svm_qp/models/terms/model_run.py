@@ -10,6 +10,7 @@ from svm_qp.models import solvers
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values, multiplier
 from svm_qp.problem.pieces import Point
+from svm_qp.reductions.border import Stated
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.solving.model_answer import ModelAnswer, problem_like
@@ -30,7 +31,7 @@ class Outcome(NamedTuple):
         return stated.values(self.answer.w, self.answer.raw.offsets, self.answer.raw.xi.T, self.extras)
 
     def on_all_pieces(self) -> Point:
-        pool, _, raw, w, _ = self.answer
+        pool, raw, w = self.answer.pool, self.answer.raw, self.answer.w
         pieces, beta = pool.original, pool.expand(pool.pieces.snapped(self.answer.point))
         scores = pool.space.by_piece(pool.space.rows @ w) + pieces.by_piece(raw.offsets)
         return Point(beta, pieces.target - scores - pieces.give(beta), w, raw.offsets)
@@ -40,9 +41,9 @@ def run_own_model(model: Any, stated: TermsOnFeatures, pool: Pool, solver: str, 
     """Solve the model that the user holds, just as it stands."""
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, solvers.settings(solver, may_be_infeasible=True)):
         return None
-    multipliers = {name: multiplier(model.constraints[name]) for name in stated.terms.constraints}
+    multipliers = {name: multiplier(model._added[name]) for name in stated.terms.constraints}
     extras = {variable: variable.value for variable in stated.terms.extra_variables}
-    return Outcome(ModelAnswer.from_whole(pool, model.problem, model._read(solver)), multipliers, extras)
+    return Outcome(ModelAnswer.from_whole(Stated(pool), model.problem, model._read(solver)), multipliers, extras)
 
 
 def run_pooled_model(
@@ -60,7 +61,7 @@ def run_pooled_model(
     offsets, xi = ([conditioned.residual_unit * v for v in variables] for variables in (model._offsets, model._slacks))
     constraints, penalty = stated.state(stated.values(math.sqrt(unit) * model._w, offsets, xi), room)
     model._state(
-        model.cvxpy.objective + cp.Minimize(penalty / unit),
+        model._objective + cp.Minimize(penalty / unit),
         {**model.constraints, **model._floors(constraints | {"penalty": penalty}), **constraints},
     )
     settings = solvers.settings(solver, is_stiff(pool.subproblem), may_be_infeasible=True, is_retry=is_retry)
@@ -69,5 +70,5 @@ def run_pooled_model(
     multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}
     extras = {variable: variable.value for variable in stated.terms.extra_variables}
     return Outcome(
-        ModelAnswer.from_conditioned(pool, conditioned, model.problem, model._read(solver)), multipliers, extras
+        ModelAnswer.from_conditioned(Stated(pool), conditioned, model.problem, model._read(solver)), multipliers, extras
     )

@@ -6,40 +6,36 @@ With a kernel, the steps work on features: its monomials, or its factor. The cer
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from svm_qp.certificate import LinearSpace
-from svm_qp.errors import InfeasibleError
 from svm_qp.kernels.gram import PLAIN, SMALL
-from svm_qp.kernels.monomials import can_write_out, monomials
 from svm_qp.methods.interior import INTERIOR, interior_point
 from svm_qp.methods.method import accept
 from svm_qp.methods.newton import newton
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.cvxpy_internals import PlusQuadratic
-from svm_qp.models.terms.conflict import conflicting
+from svm_qp.models.terms.feasibility import RequireFeasible
 from svm_qp.models.terms.judge import Judge
 from svm_qp.models.terms.measure import excesses
 from svm_qp.models.terms.model_run import Outcome, run_own_model, run_pooled_model
-from svm_qp.models.terms.setting import setting_for
+from svm_qp.models.terms.setting import factor_for, setting_for
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Terms
 from svm_qp.reductions.condition import HEADROOM, Conditioned, is_stiff
 from svm_qp.reductions.pool import FREE_RESIDUAL, KEPT, Pool
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solution import Solution
-from svm_qp.solving.model_answer import CAP_REACHED, problem_like
+from svm_qp.solving.model_answer import CAP_REACHED
 from svm_qp.solving.rounds import PoolOptimum, current_pool, solve_in_rounds
 from svm_qp.solving.run import run
 from svm_qp.solving.state import State
 from svm_qp.solving.steps import RequireNoContradiction, Step, require_room_for_model
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
-from svm_qp.support.report import listed
 
 MOST_NEWTON_COLUMNS = 1000  # Each of its steps is a dense problem of this size for Clarabel.
 MOST_RESCALINGS = 12  # Each multiplies the cap on C by some hundreds.
@@ -47,13 +43,17 @@ WRONG_UNIT = 1e3  # An α this far above the unit in which it was found has lost
 STEP_SETTINGS = {"direct_solve_method": "qdldl", "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11}
 
 
-def solve_under_terms(
-    model: Any, solver: str, tol: float, clock: Clock, progress: bool
-) -> tuple[Solution, dict[Any, Any], dict[str, Array]]:
-    """The certified solution, the values of the user's own variables, and the multipliers of their constraints."""
+class Found(NamedTuple):
+    solution: Solution
+    extras: dict[Any, Any]  # the values of the user's own variables
+    multipliers: dict[str, Array]  # of their constraints
+
+
+def solve_under_terms(model: Any, solver: str, tol: float, clock: Clock, progress: bool) -> Found:
     solver = solver.replace("auto", "CLARABEL")
     terms = Terms(model)
-    problem, true_space, factor = setting_for(model.problem, terms, model._factor)
+    problem, true_space = setting_for(model.problem, terms.uses_b, terms.uses_rows)
+    factor = factor_for(model, problem, true_space, terms.uses_b)
     state = State.of(problem, tol, clock, progress, true_space)
     state.space = (
         true_space if factor is None else LinearSpace(factor.features, PLAIN, true_space.is_centred, true_space.per_row)
@@ -68,12 +68,12 @@ def solve_under_terms(
         state.pool = Pool(state.pieces, state.space, np.full(state.pieces.n, KEPT), merge=False)
     elif n > SMALL and d <= min(n / 2, MOST_NEWTON_COLUMNS):
         steps.append(GuessUnderTerms(judge.stated))
-    if factor is model._factor and is_well_scaled(problem, true_space):
+    if factor is model._factor and problem is model.problem and is_well_scaled(problem, true_space):
         steps.append(SolveOwnModelUnderTerms(judge, model, solver))
     stiff = is_stiff(Subproblem(state.pieces, state.space.rows))
     steps += [
         SolvePoolUnderTerms(judge, model, solver, guesses_units=stiff),
-        RequireFeasible(judge.stated, type(model)),
+        RequireFeasible(model),
         SolvePoolUnderTerms(judge, model, solver, guesses_units=stiff, is_retry=True),
         SolvePoolUnderTerms(judge, model, solver, guesses_units=not stiff),
     ]
@@ -82,7 +82,7 @@ def solve_under_terms(
         f"{solver} did not get there under your terms. Check that they can hold and keep the objective bounded "
         "below, standardize the columns, or allow a larger tol."
     )
-    return run(steps, state, advice), *judge.found
+    return Found(run(steps, state, advice), *judge.found)
 
 
 @dataclass(frozen=True)
@@ -169,40 +169,3 @@ def _has_wrong_units(outcome: Outcome, conditioned: Conditioned) -> bool:
     """The terms can make α far larger than the guess from which the units and the cap on C were chosen."""
     answer = outcome.answer
     return answer.readout.status == CAP_REACHED or answer.raw.alpha.max() > WRONG_UNIT * conditioned.unit
-
-
-@dataclass(frozen=True)
-class RequireFeasible:
-    """Raise InfeasibleError if some of the constraints are proved to conflict."""
-
-    stated: TermsOnFeatures
-    form: Any
-
-    def run(self, state: State) -> None:
-        problem, terms = state.problem, self.stated.terms
-        for stated in self._trusted_statements(state):
-            kept = current_pool(state).kept
-            rows = stated.space.rows[kept // state.space.per_row]
-            model = self.form(problem_like(problem, Subproblem(state.pieces.take(kept), rows)))
-            constraints = terms.restated(stated.values(model._w, model._offsets, model._slacks))[0]
-            needs_the_model = terms.uses_xi or len(state.pieces.unbounded)
-            names = conflicting(constraints | (dict(model.constraints) if needs_the_model else {}), state.goal.clock)
-            if own := [name for name in names if name in constraints]:
-                other = "the hard margin" if len(state.pieces.unbounded) else "the model's own constraints"
-                parties = [repr(name) for name in own] + [other] * (len(own) < len(names))
-                verdict = "hold together. Loosen or drop one" if len(parties) > 1 else "hold. Loosen or drop it"
-                raise InfeasibleError(f"No point is feasible: {listed(parties)} cannot {verdict}.", names=tuple(own))
-
-    def _trusted_statements(self, state: State) -> Iterator[TermsOnFeatures]:
-        """The terms on features that reach every function that the kernel does. A factor may not."""
-        problem, terms = state.problem, self.stated.terms
-        if problem.is_linear:
-            yield self.stated
-            return
-        # One feature for each distinct row reaches any scores at all.
-        place = state.incumbent.space.identities(np.arange(0, state.pieces.n, state.space.per_row))
-        features = sparse.eye_array(place.max() + 1, format="csr")[place]
-        yield TermsOnFeatures(terms, LinearSpace(features, PLAIN, False), state.pieces)
-        if can_write_out(problem.kernel, problem.X) and not LinearSpace(problem.X, PLAIN).origin.any():
-            features = monomials(problem.kernel, problem.X, has_constant=True)
-            yield TermsOnFeatures(terms, LinearSpace(features, PLAIN, False), state.pieces)

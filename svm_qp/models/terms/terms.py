@@ -13,8 +13,7 @@ import numpy as np
 from cvxpy.constraints import Equality, Inequality
 from scipy import sparse
 
-from svm_qp.errors import InvalidProblemError
-from svm_qp.models.cvxpy_internals import contains, set_unchecked, swapped, with_arguments
+from svm_qp.models.cvxpy_internals import affine_form, contains, set_unchecked, swapped, with_arguments
 from svm_qp.support.arrays import Array, Matrix, dense
 
 MOST_PROBED = 64  # A longer affine function of the scores is left as it is, on a probe of all of them.
@@ -38,20 +37,17 @@ class Values(NamedTuple):
 class Terms:
     def __init__(self, model: Any):
         problem, scores, constraints, penalties = model.problem, model._scores, model._added, model._penalties
-        for name, term in {**constraints, **penalties}.items():
-            if any(parameter.value is None for parameter in term.parameters()):
-                raise InvalidProblemError(f"{name!r} has a parameter with no value. Set its .value first.")
         self.w, self.slacks, self._scores, self.named_offsets = model._w, model._slacks, scores, problem._named_offsets
         self.offsets = {name: getattr(model, name) for name in problem._offset_names}
-        self.texts = {name: str(term) for name, term in {**constraints, **penalties}.items()}
         self.probes: list[Probe] = []
         self._all_scores = Probe(cp.Variable(scores.shape), sparse.eye_array(scores.size, format="csr"))
-        self.constraints = {name: self._probed(_standard(constraint)) for name, constraint in constraints.items()}
+        self.constraints = {name: self._probed(standard(constraint)) for name, constraint in constraints.items()}
         self.penalty = sum((cp.sum(self._probed(term)) for term in penalties.values()), cp.Constant(0))
 
         used = {v.id: v for term in (self.penalty, *self.constraints.values()) for v in term.variables()}
         self.uses_w, self.uses_b = self.w.id in used, "b" in self.offsets and self.offsets["b"].id in used
         self.uses_offsets, self.uses_xi = (any(v.id in used for v in vs) for vs in (self.offsets.values(), self.slacks))
+        self.uses_rows = self.uses_xi or bool(self.probes)
         symbols = {probe.symbol.id for probe in self.probes} | {variable.id for variable in model._variables()}
         self.extra_variables = [variable for variable in used.values() if variable.id not in symbols]
 
@@ -88,13 +84,12 @@ class Terms:
         if not contains(term, self._scores):
             return term
         if isinstance(term, cp.Expression) and term.size <= MOST_PROBED and term.is_affine() and not term.parameters():
-            scores = cp.Variable(self._scores.shape, value=np.zeros(self._scores.shape))
+            scores = cp.Variable(self._scores.shape)
             alone = swapped(term, {id(self._scores): scores})
             if len(alone.variables()) == 1:
-                slopes = alone.grad[scores]
-                matrix = dense(sparse.csr_array(np.atleast_2d(slopes) if np.isscalar(slopes) else slopes)).T
-                self.probes.append(Probe(cp.Variable(term.size), matrix))
-                return cp.reshape(self.probes[-1].symbol + np.ravel(alone.value, "F"), term.shape, order="F")
+                (slopes,), constant = affine_form([alone], [scores])
+                self.probes.append(Probe(cp.Variable(term.size), dense(slopes)))
+                return cp.reshape(self.probes[-1].symbol + constant, term.shape, order="F")
         return with_arguments(term, self._probed)
 
 
@@ -116,7 +111,7 @@ def multiplier(constraint: Any) -> Array:
     return np.reshape(np.asarray(value, float), constraint.shape)
 
 
-def _standard(constraint: Any) -> Any:
+def standard(constraint: Any) -> Any:
     match constraint:
         case cp.SOC():
             bound, vectors = constraint.args

@@ -15,7 +15,7 @@ NEGLIGIBLE_SCORE = 1e-8  # A weight that moves no score by more units is a solve
 
 def alpha_of(terms: Terms, layout_of_all: Layout, outcome: Outcome, is_tidied: bool) -> Array:
     """α on all rows. Under a term on ξ it has no cap."""
-    (pool, layout, raw, _, readout), unit = outcome.answer, outcome.unit
+    (_, layout, raw, _, readout, *_), pool, unit = outcome.answer, outcome.answer.pool, outcome.unit
     own_caps = layout.caps(pool.pieces)
     caps = np.full(own_caps.shape, np.inf) if terms.uses_xi else own_caps
     alpha = np.clip(raw.alpha, 0, caps)
@@ -38,10 +38,10 @@ def function_of(
     stated: TermsOnFeatures, factor: Factor | None, outcome: Outcome, is_tidied: bool
 ) -> tuple[Array, Array | None]:
     """The coefficients of the function in the space that certifies it, and any offsets that the features tell."""
-    (pool, layout, raw, w, readout), space, unit = outcome.answer, stated.space, stated.unit
+    (_, layout, raw, w, readout, *_), space, unit = outcome.answer, stated.space, stated.unit
     assert w is not None
     # A large C would magnify any shortfall of a row that should be on its margin.
-    has_no_slack = (raw.xi < 1e3 * MOST_GROWTH * unit) & (layout.caps(pool.pieces) > 0)
+    has_no_slack = (raw.xi < 1e3 * MOST_GROWTH * unit) & (layout.caps(outcome.answer.pool.pieces) > 0)
     growth = 1 + 2 * np.clip(raw.shortfall[has_no_slack].max(initial=0) / unit, 0, MOST_GROWTH)
     growth = growth if is_tidied else 1.0  # Growing can itself break a tight bound on w.
     w = w * growth

@@ -1,0 +1,91 @@
+"""The user's affine constraints in a feature space, measured from the origin that its scores are measured from."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from svm_qp.certificate.linear_space import LinearSpace
+from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
+from svm_qp.problem.constraints import Constraints
+from svm_qp.problem.pieces import Pieces
+from svm_qp.support.arrays import Array, Matrix, dense, is_sparse
+from svm_qp.support.memory import require_memory
+
+FEWER_LINES = "Constrain fewer rows or columns at once."
+
+
+class ConstraintsInSpace:
+    def __init__(self, stated: Constraints, pieces: Pieces, space: Space):
+        self.stated, self.space, self.unit, self.coupling = stated, space, pieces.unit, stated.coupling
+        self.target = (stated.target - stated.coupling.sum(axis=1) * np.longdouble(pieces.level)).astype(np.float64)
+        self._on_w = None
+        if isinstance(space, LinearSpace):  # The user's b is the space's b − origin·w.
+            on_w = stated.on_w if stated.on_w.shape[1] else sparse.csr_array((stated.m, len(space.origin)))
+            if space.origin.any():
+                on_w = on_w - sparse.csr_array(stated.on_b_alone[:, None]) @ sparse.csr_array(space.origin[None])
+            self._on_w = on_w
+
+    def pull(self, multipliers: Array) -> Array:
+        """What the multipliers add to each row's β."""
+        return multipliers @ self.stated.on_scores
+
+    def pull_on_w(self, multipliers: Array) -> Bounded:
+        """What they add to w besides, where w is a vector."""
+        assert self._on_w is not None
+        w, terms = multipliers.astype(np.longdouble) @ self._on_w, np.count_nonzero(multipliers)
+        return Bounded(w, (UNIT + terms * EXTENDED_UNIT) * (abs(multipliers) @ abs(self._on_w)))
+
+    def coefficients(self, beta: Array, multipliers: Array) -> Array:
+        """Of Σβφ + Σλφ, given the rows' β."""
+        beta = beta + self.pull(multipliers)
+        return beta if self._on_w is None else self.space.coefficients(beta) + multipliers @ self._on_w
+
+    def left_side(self, f: Evaluation) -> Bounded:
+        """Each line's, without its offsets."""
+        on_scores, scores = self.stated.on_scores, f.scores.value
+        if self._on_w is None:
+            rest = -self.stated.on_b_alone * float(f.constant.value)
+            rest_error = abs(self.stated.on_b_alone) * f.constant.error + 2 * UNIT * abs(rest)
+        else:
+            rest = self._on_w @ f.coefficients
+            rest_error = (np.diff(self._on_w.indptr) + 2) * UNIT * (abs(self._on_w) @ abs(f.coefficients))
+        value, size = on_scores @ scores + rest, abs(on_scores)
+        summing = (np.diff(on_scores.indptr) + 2) * (EXTENDED_UNIT if f.is_extended else UNIT) * (size @ abs(scores))
+        error = size @ np.broadcast_to(f.scores.error, scores.shape) + summing + rest_error + UNIT * abs(value)
+        return Bounded(value.astype(np.float64), error.astype(np.float64))
+
+    def sizes(self, longest_w: float = np.inf) -> Array:
+        """How much each line's left side changes when the scores change by a unit, or w by all that it can."""
+        size = self.unit * (abs(self.stated.on_scores).sum(axis=1) + abs(self.stated.on_offsets).sum(axis=1))
+        if self.stated.on_w.nnz:
+            columns = self.space.column_size  # type: ignore[attr-defined]
+            moves = self.unit / np.where(columns > 0, columns, columns.max() or 1)
+            size = size + abs(self.stated.on_w) @ np.minimum(moves, longest_w)
+        return np.where(size > 0, size, 1.0)
+
+    @cached_property
+    def features(self) -> Matrix:
+        """Each line's φ, stored as the rows of a linear space are."""
+        assert self._on_w is not None
+        rows = self.space.rows
+        if is_sparse(rows):
+            return sparse.csr_array(self._on_w + self.stated.on_scores @ rows)
+        require_memory(24 * self.stated.m * rows.shape[1], f"A matrix of {self.stated.m:,} constraints", FEWER_LINES)
+        return dense(self._on_w) + self.stated.on_scores @ rows
+
+    @cached_property
+    def products(self) -> tuple[Array, Array]:
+        """With a kernel: the lines' φ times each of the space's rows, and times one another, without the level."""
+        gram, n, m = self.space.gram(), len(self.space.row_place), self.stated.m
+        require_memory(32 * m * (n + m), f"The kernel between {n:,} rows and {m:,} constraints", FEWER_LINES)
+        merging = sparse.csr_array((np.ones(n), (np.arange(n), self.space.row_place)))
+        weights = sparse.csr_array(self.stated.on_scores @ merging)
+        used, everyone = np.unique(weights.indices), np.arange(len(gram.size))
+        if m == 1 and len(used) == len(everyone):
+            across = gram.times_symmetric(everyone, weights.toarray()[0])[:, None]
+        else:
+            across = gram.times(everyone, used, np.ascontiguousarray(weights[:, used].toarray().T))
+        # The level cancels between the β's and λ's, but for what a weight on b alone leaves of their sum.
+        among = weights @ across + gram.level * np.outer(self.stated.on_b_alone, self.stated.on_b_alone)
+        return across, (among + among.T) / 2

@@ -1,0 +1,92 @@
+"""The user's affine constraints as ordinary pieces, for the methods that work on all rows.
+
+A line is divided by its weight on a group's offset, and so becomes a member of that group. One from which the offsets
+cancel is in no group. One that weighs on both of two offsets fits neither, and is left to the pool that follows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svm_qp.certificate import KernelSpace, LinearSpace, Space
+from svm_qp.certificate.constraint_space import ConstraintsInSpace
+from svm_qp.kernels.gram import Arithmetic, Gram
+from svm_qp.problem.pieces import Pieces, Point
+from svm_qp.support.arrays import Array, Matrix, middle, scale_rows, squared_norms, stacked, take
+
+NO_COUPLING = 1e-6  # sizes for a unit of an offset. The certificate's repair of the sums takes up so little.
+
+
+class AsPieces:
+    def __init__(self, original: Pieces, constraints: ConstraintsInSpace):
+        space, groups = constraints.space, len(original.sums)
+        is_coupled = abs(constraints.coupling) * original.unit > NO_COUPLING * constraints.sizes()[:, None]
+        self.original, self.m = original, constraints.stated.m
+        self.lines = lines = np.flatnonzero(is_coupled.sum(axis=1) <= 1)
+        group = np.column_stack([is_coupled, np.ones(self.m, bool)]).argmax(axis=1)[lines]
+
+        has_features = isinstance(space, LinearSpace)
+        squares = (squared_norms(constraints.features) if has_features else constraints.products[1].diagonal())[lines]
+        # A line in no group is given a typical row's length, which is what the methods' tolerances expect.
+        typical, weight = middle(space.lengths()) or 1.0, (constraints.coupling * is_coupled).sum(axis=1)[lines]
+        self.scale = scale = 1 / np.where(group < groups, weight, np.sqrt(np.where(squares > 0, squares, 1)) / typical)
+        low, high = np.sort([scale * constraints.stated.low[lines], scale * np.inf], axis=0) + 0.0
+        self.pieces = original.with_constraints(scale * constraints.target[lines], low, high, group)
+        self.space: Space
+        if isinstance(space, LinearSpace):
+            self.space = _Features(space, stacked(space.features, scale_rows(take(constraints.features, lines), scale)))
+        else:
+            across, among = constraints.products
+            self.space = _Products(
+                space, across[:, lines] * scale, among[lines[:, None], lines] * np.outer(scale, scale)
+            )
+
+    def extended(self, point: Point) -> Point | None:
+        """A point of the original pieces as one of these, if it has its constraints' residuals."""
+        if point.multipliers is None or point.constraint_residual is None:
+            return None
+        beta = np.append(point.beta, point.multipliers[self.lines] / self.scale)
+        residual = np.append(point.residual, point.constraint_residual[self.lines] * self.scale)
+        return Point(beta, residual, point.w, point.offsets)
+
+    def restored(self, point: Point) -> Point:
+        n = self.original.n
+        multipliers = np.bincount(self.lines, point.beta[n:] * self.scale, self.m)
+        return Point(point.beta[:n], point.residual[:n], point.w, point.offsets, multipliers)
+
+
+class _Features(LinearSpace):
+    """Only for the methods, which need no more than a row for each piece."""
+
+    def __init__(self, space: LinearSpace, rows: Matrix):
+        Space.__init__(self, rows, np.arange(rows.shape[0]), space.kernel, space.arithmetic, space.is_centred, 1)
+        self.origin, self.column_size = space.origin, space.column_size
+
+
+class _Products(KernelSpace):
+    """Only for the methods, which need no more than a Gram matrix. The lines come after the space's rows in it."""
+
+    def __init__(self, space: Space, across: Array, among: Array):
+        place = np.append(space.place, len(across) + np.arange(len(among)))
+        Space.__init__(self, space.rows, place, space.kernel, space.arithmetic, space.is_centred, 1)
+        self._space, self._border = space, np.vstack([across, among])
+
+    def _gram(self, arithmetic: Arithmetic) -> Gram:
+        gram, border = self._space.gram(arithmetic), self._border.astype(arithmetic.dtype, copy=False)
+        n = len(gram.size)
+
+        def strip(columns: Array) -> Callable[[Array], Array]:
+            tile_of, lines_across = gram.strip(np.minimum(columns, n - 1)), np.flatnonzero(columns >= n)
+
+            def bordered(rows: Array) -> Array:
+                tile, lines_down = tile_of(np.minimum(rows, n - 1)), np.flatnonzero(rows >= n)
+                if len(lines_across):
+                    tile[:, lines_across] = border[rows[:, None], columns[lines_across] - n]
+                if len(lines_down):
+                    tile[lines_down] = border[columns, rows[lines_down, None] - n]
+                return tile
+
+            return bordered
+
+        size = np.append(gram.size, np.sqrt(abs(self._border[n:].diagonal())))
+        return Gram(strip, gram.dtype, size, gram.ulps, gram.level)
