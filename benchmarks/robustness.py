@@ -1,6 +1,6 @@
 """Run seeded awkward cases, and check the answers again in 90-digit arithmetic.
 
-python -m benchmarks.robustness [hinge | family] [count] [first seed]
+python -m benchmarks.robustness [hinge | family | constrained] [count] [first seed]
 """
 
 import sys
@@ -8,10 +8,10 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from tests.awkward import awkward_case, family_case
+from tests.awkward import awkward_case, constrained_case, family_case
 from tests.verdicts import verdicts
 
-CASES = {"hinge": awkward_case, "family": family_case}
+CASES = {"hinge": awkward_case, "family": family_case, "constrained": constrained_case}
 
 
 def main(name="hinge", count=2000, first=0):

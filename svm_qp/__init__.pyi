@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import plot as plot
 from .analysis.audit import Audit as Audit
 from .analysis.audit import audit as audit
+from .analysis.certify import certify as certify
 from .analysis.compare import compare as compare
 from .analysis.comparison import Comparison as Comparison
 from .analysis.path import Path as Path
@@ -9,7 +10,6 @@ from .analysis.path import path as path
 from .api import solve_dual as solve_dual
 from .api import solve_primal as solve_primal
 from .certificate import Certificate as Certificate
-from .certificate import certify as certify
 from .errors import InfeasibleError as InfeasibleError
 from .errors import InvalidProblemError as InvalidProblemError
 from .errors import NotCertifiedError as NotCertifiedError

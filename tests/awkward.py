@@ -233,3 +233,38 @@ TERMS = {
     "sure row": lambda m, free: (3 - m.problem.y[_nearest_row(free)] * m.scores[_nearest_row(free)], 1),
 }
 ON_W, UNDER_A_HARD_MARGIN = {"budget", "ball", "one weight"}, {"idle", "sure row"}
+
+
+def _between_rows(model):
+    """Six new rows on the way from one training row to another."""
+    X = model.problem.X
+    ends = X[[0, model.problem.n // 2]]
+    return np.linspace(*(ends if isinstance(ends, np.ndarray) else ends.toarray()), 6)
+
+
+def _shape(model, free):
+    rises = np.diff(free.decision_function(rows := _between_rows(model)))
+    return np.sign(rises.sum() or 1) * cp.diff(model.f(rows)), abs(rises).max() / 4 + _some(free, 1e-3)
+
+
+def _new_row(model, free):
+    f = free.decision_function(row := _between_rows(model)[2:3])[0]
+    return model.f(row) - f + 2 * _some(free, 1 / 4), _some(free, 1 / 4)
+
+
+MORE_AFFINE_TERMS = {
+    "signs": lambda m, free: (-m.w, np.maximum(abs(free.w) / 100, abs(free.w).max() / 1e9 or 1)),
+    "shape": _shape,
+    "new row": _new_row,
+}
+AFFINE = ["idle", "one weight", "fair", "intercept", *MORE_AFFINE_TERMS]
+
+
+def constrained_case(seed):
+    """A problem of any kind, always under an affine constraint."""
+    problem, kinds, _ = (family_case if seed % 2 else awkward_case)(seed)
+    barred = set() if problem.is_linear else {"one weight", "signs"}
+    if "distance" in kinds or "no intercept" in kinds:
+        barred |= {"intercept", "new row"}
+    names = ["idle"] if problem.is_hard else [name for name in AFFINE if name not in barred]
+    return Case(problem, kinds, str(np.random.default_rng([3, seed]).choice(names)))

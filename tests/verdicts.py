@@ -6,7 +6,7 @@ import numpy as np
 
 import svm_qp as sq
 from svm_qp.estimator.parts import Options
-from tests.awkward import TERMS, awkward_case
+from tests.awkward import AFFINE, MORE_AFFINE_TERMS, TERMS, awkward_case
 from tests.exact import exact_objective, is_truly_certified, rounding_bounds_hold
 
 MOST_EXACT_WORK = 60_000  # feature values that the slow arithmetic is asked for; an exponential counts as 25
@@ -68,15 +68,21 @@ def _of_both_forms(problem):
 
 def _of_term(problem, name):
     free, model = best(lambda: sq.solve_dual(problem, **LIMITS)), sq.Primal(problem)
-    g, t = TERMS[name](model, free)
+    g, t = (TERMS | MORE_AFFINE_TERMS)[name](model, free)
     solution, witness = (
         best(lambda bound=bound: model.subject_to(mine=g <= bound).solve(**LIMITS)) for bound in (t, t * (1 - TIGHTER))
     )
     certificate = solution.certificate
     found = ["certified", "certified under a term"] if certificate.holds else ["not certified"]
+    found += ["nor without the term"] * (not certificate.holds and not free.certificate.holds)
+    if name in AFFINE and certificate.holds:
+        found += _of_the_dual(solution, best(lambda: model.subject_to(mine=g <= t).dual().solve(**LIMITS)))
+    solution, witness = solution.with_new_rows or solution, witness.with_new_rows or witness
     feasible = [free] if name == "idle" else [witness] * witness.certificate.holds
     above = [exact_objective(point) if _is_affordable(point) else Decimal(point.objective) for point in feasible]
-    is_shifted = solution.problem.difference(problem)  # A term on b may ask more of a given matrix's diagonal.
+    is_shifted = not np.array_equal(
+        solution.problem.diagonal_shift, problem.diagonal_shift
+    )  # A term on b may ask more of a given matrix's diagonal.
     if (certificate.primal < free.certificate.dual and not is_shifted) or any(
         Decimal(certificate.dual) > value for value in above
     ):
@@ -86,3 +92,12 @@ def _of_term(problem, name):
             "rechecked in 90 digits" if exact_objective(solution) <= Decimal(certificate.primal) else "FALSE BOUND"
         )
     return found
+
+
+def _of_the_dual(primal, dual):
+    if dual.certificate.dual > primal.certificate.primal and "moved_y" not in primal.certificate.residuals:
+        return ["BOUNDS EXCLUDE EACH OTHER"]
+    if not dual.certificate.holds:
+        return ["its dual is not certified"]
+    comparison = sq.compare(primal, dual)
+    return [f"constrained pairs: {comparison.verdict.lower()}" if comparison.agree else "FALSE DISAGREEMENT"]

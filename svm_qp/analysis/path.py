@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem import inputs
 from svm_qp.problem.problem import require_problem
 from svm_qp.solution import Solution
 from svm_qp.solving.continuation import solve_ascending
+from svm_qp.solving.plan import Request
 from svm_qp.support.report import Report, Table
 
 
@@ -49,7 +50,7 @@ class Path(Report, Sequence[Solution]):
 
 
 def path(
-    problem: BaseProblem,
+    problem: Any,
     Cs: Iterable[float] | None = None,
     tol: float = 1e-6,
     progress: bool = True,
@@ -59,8 +60,10 @@ def path(
 ) -> Path:
     """Solve for each of the `Cs`, or of the `nus`. Along C, each solve starts from the solution before it.
 
+    A `Primal` with your own terms may take the place of the problem, and each solution then has its prices.
     A problem that has no C takes its values of ν in either place. `max_time` is in seconds, for the whole path.
     """
+    model, problem = (problem, problem.problem) if hasattr(problem, "subject_to") else (None, problem)
     name = "C" if nus is None and hasattr(require_problem(problem), "C") else "nu"
     if not hasattr(require_problem(problem), name):
         raise InvalidProblemError(f"A {type(problem).__name__} has no nu. Give Cs instead.")
@@ -71,5 +74,12 @@ def path(
         raise InvalidProblemError(f"{name}s is {values!r}. Give one or more values of {name}, such as {example}.")
     distinct = {getattr(step, name): step for step in problems}
     ascending, clock = sorted(distinct), inputs.start_clock(max_time)
-    solved = dict(zip(ascending, solve_ascending([distinct[v] for v in ascending], tol, clock, progress), strict=True))
+    steps = [distinct[value] for value in ascending]
+    if model is not None and model._terms:
+        from svm_qp.models.terms.front import solve_with_terms  # Only terms need CVXPY, which is slow to import.
+
+        solutions = [solve_with_terms(model, Request(None), tol, clock, progress, step).solution for step in steps]
+    else:
+        solutions = solve_ascending(steps, tol, clock, progress)
+    solved = dict(zip(ascending, solutions, strict=True))
     return Path(solved[getattr(step, name)] for step in problems)

@@ -28,25 +28,26 @@ def least_singular_value(pieces: Pieces, space: Space, optimum: Point) -> tuple[
     free = np.flatnonzero(is_free)
     rows = np.concatenate([free, np.flatnonzero(on_margin)])
     if pieces.stiffness is not None:  # The dual's own squares pin α, whatever the rows are.
-        return rows, 1 / math.sqrt(pieces.stiffness.max())
+        return rows, 1 / math.sqrt(pieces.stiffness[pieces.stiffness < np.inf].max())
     if isinstance(space, LinearSpace) and len(free) > space.rows.shape[1] + groups:
         return rows, 0.0
     if len(rows) > MOST_ROWS:
         return rows, math.nan
-    if len(rows) <= min(groups, 1):
+    E = pieces.take(rows).membership()
+    if len(rows) <= min(E.sum(), 1):
         return rows, math.inf
 
     shrink = 1.0
     if isinstance(space, LinearSpace):  # Whether rows are dependent does not depend on the columns' units.
         X = take(space.rows, space.place[rows])
         if not is_sparse(X):
-            X = X - X[0] if groups else X
-            size = np.ptp(X, axis=0) if groups else abs(X).max(axis=0)
+            has_offset = E.sum(axis=1)
+            X = X - np.outer(has_offset, X[has_offset.argmax()])
+            size = np.ptp(np.vstack([X, 0 * X[0]]), axis=0)
             X, shrink = X[:, size > 0] / size[size > 0], size[size > 0].min(initial=1e150)
         K = dense(X @ X.T)
     else:
         K = space.gram().matrix(space.place[rows], space.place[rows])
-    E = pieces.take(rows).membership()
     means = E / np.maximum(E.sum(axis=0), 1)
     K = K - E @ (means.T @ K)
     K -= (K @ means) @ E.T

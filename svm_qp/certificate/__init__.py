@@ -2,7 +2,6 @@
 
 from svm_qp.certificate.bounds import Assessment, assess
 from svm_qp.certificate.certificate import Certificate
-from svm_qp.certificate.certify import certify
 from svm_qp.certificate.choose_space import pieces_in, space_of
 from svm_qp.certificate.kernel_space import KernelSpace
 from svm_qp.certificate.linear_space import LinearSpace
@@ -15,7 +14,6 @@ __all__ = [
     "LinearSpace",
     "Space",
     "assess",
-    "certify",
     "pieces_in",
     "space_of",
 ]

@@ -19,12 +19,14 @@ NU_REACH = 1e4  # Where there is no C, it does so once k(x, x) is this many time
 SAMPLE = 64  # rows, from which the size of the scores is told
 
 
-def space_of(problem: BaseProblem, arithmetic: Arithmetic | None = None) -> Space:
+def space_of(problem: BaseProblem, arithmetic: Arithmetic | None = None, uses_b: bool = False) -> Space:
+    """Centred monomials leave a kernel's constant to b, which a term that `uses_b` alone would notice."""
     arithmetic = arithmetic or arithmetic_for(problem.n)
     if problem.is_linear:
         return LinearSpace(problem.X, arithmetic, problem._is_balanced, problem._pieces_per_row)
     if prefers_monomials(problem):
-        return MonomialSpace(problem.X, problem.kernel, arithmetic, problem._is_balanced, problem._pieces_per_row)
+        is_centred = problem._is_balanced and not (uses_b and problem.kernel.power_series()[0])
+        return MonomialSpace(problem.X, problem.kernel, arithmetic, is_centred, problem._pieces_per_row)
     return kernel_space_of(problem, arithmetic)
 
 

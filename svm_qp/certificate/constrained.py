@@ -7,6 +7,7 @@ and is charged twice what that is worth at λ's prices.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -30,14 +31,18 @@ class ConstrainedBounds(Bounds):
         self,
         constraints: ConstraintsInSpace,
         multipliers: Array,
+        suggested: Array | None,
         pieces: Pieces,
         space: Space,
         beta: Array,
         f: Evaluation,
         tol: float,
     ):
-        self.constraints = constraints
-        self.multipliers, self._sums, self._sums_error = repaired_multipliers(pieces, constraints.stated, multipliers)
+        """`suggested` offsets are tried if the best ones are not found without them, as with two that are coupled."""
+        self.constraints, self.suggested = constraints, suggested
+        self.multipliers, self.dual_pieces, self._sums_error = repaired_multipliers(
+            pieces, constraints.stated, multipliers
+        )
         self._left_side = constraints.left_side(f)
         super().__init__(pieces, space, beta, f, tol)
         self._sizes = constraints.sizes(math.sqrt(abs(f.squared_norm.value) + 2 * abs(self.dual.value)) or np.inf)
@@ -46,22 +51,29 @@ class ConstrainedBounds(Bounds):
         """The best offsets are those that the Lagrangian has, moved onto the constraints that depend on them."""
         if offsets is not None:
             return self._assessment(offsets, (offsets, offsets))
-        lagrangians = self._from_origin(np.mean(best_offsets(self.dual_pieces, self._kinks()), axis=0))
-        moved = self._onto_the_constraints(lagrangians)
-        first = self._assessment(moved, (moved, moved))
-        if first.certificate.holds or moved is lagrangians:
-            return first
-        second = self._assessment(lagrangians, (lagrangians, lagrangians))
-        return min(first, second, key=lambda found: found.certificate.relative_gap)
+        low, high = (self._from_origin(ends) for ends in best_offsets(self.dual_pieces, self._kinks()))
+        best = None
+        for trial in self._trials((low + high) / 2):
+            found = self._assessment(trial, (low, high))
+            best = found if best is None or found.certificate.relative_gap < best.certificate.relative_gap else best
+            if best.certificate.holds:
+                break
+        assert best is not None
+        return best
+
+    def _trials(self, lagrangians: Array) -> Iterator[Array]:
+        for start in [lagrangians] + ([] if self.suggested is None else [self.suggested]):
+            yield (moved := self._onto_the_constraints(start))
+            if moved is not start:
+                yield start
 
     def _lower_bound(self) -> None:
         constraints, multipliers, space = self.constraints, self.multipliers, self.space
-        self.dual_pieces = replace(self.pieces, sums=self._sums)
         self.feasible, drift = repaired(self.dual_pieces, self.beta)
         beta, size = space.by_row(self.feasible), space.by_row(abs(self.feasible))
-        pulls = abs(multipliers) @ abs(constraints.stated.on_scores)
+        pulls = abs(multipliers) @ constraints.stated.on_scores_size
         row_drift = size * (drift + UNIT * (space.per_row - 1 + (pulls > 0)))
-        row_drift += (np.bincount(constraints.stated.on_scores.indices, minlength=len(beta)) + 2) * UNIT * pulls
+        row_drift += (np.count_nonzero(multipliers) + 2) * UNIT * pulls
         besides = [constraints.pull_on_w(multipliers)] if isinstance(space, LinearSpace) else []
         norm, self.distance = space.dual_norm(beta + constraints.pull(multipliers), row_drift, self.f, *besides)
 

@@ -50,14 +50,14 @@ class ConstraintsInSpace:
         else:
             rest = self._on_w @ f.coefficients
             rest_error = (np.diff(self._on_w.indptr) + 2) * UNIT * (abs(self._on_w) @ abs(f.coefficients))
-        value, size = on_scores @ scores + rest, abs(on_scores)
+        value, size = on_scores @ scores + rest, self.stated.on_scores_size
         summing = (np.diff(on_scores.indptr) + 2) * (EXTENDED_UNIT if f.is_extended else UNIT) * (size @ abs(scores))
         error = size @ np.broadcast_to(f.scores.error, scores.shape) + summing + rest_error + UNIT * abs(value)
         return Bounded(value.astype(np.float64), error.astype(np.float64))
 
     def sizes(self, longest_w: float = np.inf) -> Array:
         """How much each line's left side changes when the scores change by a unit, or w by all that it can."""
-        size = self.unit * (abs(self.stated.on_scores).sum(axis=1) + abs(self.stated.on_offsets).sum(axis=1))
+        size = self.unit * self.stated.weight_on_f
         if self.stated.on_w.nnz:
             columns = self.space.column_size  # type: ignore[attr-defined]
             moves = self.unit / np.where(columns > 0, columns, columns.max() or 1)

@@ -1,6 +1,7 @@
 """From any β to one that the dual allows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,8 +24,8 @@ def repaired(pieces: Pieces, beta: Array) -> tuple[Array, float]:
     return beta, drift
 
 
-def repaired_multipliers(pieces: Pieces, constraints: Constraints, multipliers: Array) -> tuple[Array, Array, Array]:
-    """λ inside its boxes, the sums that it leaves to the rows' β, and the rounding in those.
+def repaired_multipliers(pieces: Pieces, constraints: Constraints, multipliers: Array) -> tuple[Array, Pieces, Array]:
+    """λ inside its boxes, the pieces with the sums that it leaves to them, and the rounding in those.
 
     λ shrinks if the rows' boxes could not meet those sums.
     """
@@ -32,12 +33,12 @@ def repaired_multipliers(pieces: Pieces, constraints: Constraints, multipliers: 
     taken = multipliers @ constraints.coupling
     error = (np.count_nonzero(multipliers) + 2) * EPS * (abs(multipliers) @ abs(constraints.coupling))
     if not error.any():
-        return multipliers, pieces.sums, error
+        return multipliers, pieces, error
     error += EPS * abs(pieces.sums)
     ends = np.where(taken > 0, pieces.by_group(pieces.low), pieces.by_group(pieces.high))
     room = abs(ends - pieces.sums) * (1 - NEGLIGIBLE_EXCESS)
     share = min(1.0, float(np.nanmin(room / (abs(taken) + 2 * error))))
-    return share * multipliers, pieces.sums - share * taken, error
+    return share * multipliers, replace(pieces, sums=pieces.sums - share * taken, sums_are_limits=False), error
 
 
 def _at_sum(beta: Array, low: Array, high: Array, total: float) -> tuple[Array, float]:

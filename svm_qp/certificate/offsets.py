@@ -48,7 +48,8 @@ def sparing(pieces: Pieces, kinks: Array, beta: Array, low: Array, high: Array) 
 def _best_under_squares(kinks: Array, low: Array, high: Array, total: float, stiffness: Array) -> float:
     """The b at which the losses' slopes add up to the sum. They fall as b rises."""
     kinks = kinks.astype(np.float64, copy=False)
-    least, most = kinks.min(), kinks.max()
+    beyond = 2 * abs(total) / stiffness[stiffness > 0].min()  # Any one piece could make up the sum from there.
+    least, most = kinks.min() - beyond, kinks.max() + beyond
     if not 0 < most - least < np.inf:
         return least
 

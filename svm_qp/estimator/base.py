@@ -14,6 +14,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.functions import Collector, Functions
 from svm_qp.estimator.parts import Options, Parts, solved_parts
 from svm_qp.estimator.solutions import Solutions
+from svm_qp.estimator.terms import UsersTerms, data_names
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.names import named_kernel
 from svm_qp.models.solver_names import read_solver
@@ -34,6 +35,7 @@ class BaseSVM(BaseEstimator):
     solver: str
     max_time: float | None
     verbose: bool
+    terms: Any
     C: float
     nu: float
 
@@ -48,6 +50,13 @@ class BaseSVM(BaseEstimator):
         tags.input_tags.pairwise = self.kernel in ("precomputed", Precomputed())
         tags.input_tags.sparse = True
         return tags
+
+    def get_metadata_routing(self) -> Any:
+        """Where scikit-learn routes metadata, `fit` asks for the arguments of the `terms` function."""
+        routing = super().get_metadata_routing()
+        for name in data_names(self.terms):
+            routing.fit.add_request(param=name, alias=True)
+        return routing
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_functions")
@@ -80,6 +89,12 @@ class BaseSVM(BaseEstimator):
     @property
     def intercept_(self) -> Array:
         return read_only(self._fitted.intercept)
+
+    @property
+    def prices_(self) -> Any:
+        """The `Prices` of your constraints. With more than two classes, a dict of them by pair of labels."""
+        check_is_fitted(self)
+        return self._solutions.prices()
 
     @property
     def kernel_(self) -> Kernel:
@@ -178,13 +193,14 @@ class SingleSVM(BaseSVM):
         check_is_fitted(self)
         return self._solutions[None]
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
         kind, parameters = self._problem()
         with self._all_or_nothing():
             rows, y, kernel, names = self._read(X, y)
             weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
             y = None if y is None else inputs.read_targets(y, rows.shape[0])
-            self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights)))
+            terms = UsersTerms.read(self.terms, data, rows.shape[0])
+            self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights), terms=terms))
 
     def _scores(self, X: Any) -> Array:
         return self._fitted(self._new_rows(X))[:, 0]

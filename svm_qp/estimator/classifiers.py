@@ -18,6 +18,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.base import BaseSVM, as_invalid_problem
 from svm_qp.estimator.functions import votes
 from svm_qp.estimator.parts import Parts
+from svm_qp.estimator.terms import UsersTerms
 from svm_qp.problem import NuProblem, Problem, inputs
 from svm_qp.problem.problem import read_parameters
 from svm_qp.solution.kinds import too_small_a_nu
@@ -39,7 +40,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     probability: bool | str
     n_jobs: int | None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> Self:
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InvalidProblemError(
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
@@ -47,10 +48,10 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise InvalidProblemError(f"n_jobs is {self.n_jobs!r}. Give a number of workers, -1 for all, or None.")
         with self._all_or_nothing():
-            self._fit(X, y, sample_weight)
+            self._fit(X, y, sample_weight, data)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
         kind, parameters = self._problem()
         rows, y, kernel, names = self._read(X, y)
         classes = _classes_of(y)
@@ -59,7 +60,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
 
-        parts = Parts(kind, parameters | names, rows, codes, weights, kernel.fitted(rows, own_weights), classes)
+        kernel, terms = kernel.fitted(rows, own_weights), UsersTerms.read(self.terms, data, rows.shape[0])
+        parts = Parts(kind, parameters | names, rows, codes, weights, kernel, classes, terms)
         self._solve(parts, self.n_jobs)
         self.classes_, self.class_weight_ = classes, factors
         self.__dict__.pop("_calibration", None)
@@ -147,6 +149,7 @@ class SVC(BaseClassifier):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,
@@ -178,6 +181,7 @@ class NuSVC(BaseClassifier):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,

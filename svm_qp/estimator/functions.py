@@ -31,6 +31,7 @@ class Functions:
     intercept: Array
     places_of_w: Array  # the functions that are defined by a w, since their β would lose digits
     w: Matrix | None  # on the columns or the monomials
+    of_new_rows: dict[int, tuple[Matrix, Array]]  # by function: rows that the user's terms gave to f, and their β
 
     def __getstate__(self) -> list[Any]:
         """Without what is derived."""
@@ -44,6 +45,8 @@ class Functions:
         first, *others = (evaluate(X).reshape(X.shape[0], -1) for evaluate in self._evaluators)
         for scores in others:
             first[:, self.places_of_w] = scores
+        for place, evaluate in self._evaluators_of_new_rows.items():
+            first[:, place] += evaluate(X)
         return first
 
     def all_w(self) -> Matrix:
@@ -76,6 +79,13 @@ class Functions:
         by_kernel = ByKernel(self.kernel, Z, self.support, beta, b, FAST)
         return [by_kernel] if self.w is None else [by_kernel, ByFeatures(self.kernel, self.w, b[self.places_of_w])]
 
+    @cached_property
+    def _evaluators_of_new_rows(self) -> dict[int, ByKernel]:
+        return {
+            place: ByKernel(self.kernel, Z, np.arange(len(beta)), beta, 0.0, FAST)
+            for place, (Z, beta) in self.of_new_rows.items()
+        }
+
     def _beta(self) -> Matrix:
         """A line for each function, which is empty for those that a w defines."""
         if len(self.intercept) == 1:
@@ -106,6 +116,7 @@ class Collector:
     def __init__(self, parts: Parts):
         self.parts, k = parts, parts.class_count
         self.beta, self.w = np.zeros((k - 1, len(parts.weights)), order="F"), dict[int, Matrix]()
+        self.of_new_rows: dict[int, tuple[Matrix, Array]] = {}
         self.codes = np.zeros(len(parts.weights), np.intp) if parts.classes is None else np.asarray(parts.y)
         # A class with no weight has no solution, and loses to any other by 1.
         has_weight = pairs_of(np.isin(np.arange(k), parts.present).astype(np.int8))
@@ -123,8 +134,12 @@ class Collector:
         self.beta[np.where(is_first, second - 1, first), rows] = scale * beta
         self.intercept[place] = scale * solution.b
         w = solution.monomial_w if solution.w is None else solution.w
-        if w is not None and (parts.places == 1 or not self._follows_from_beta(solution, beta, scale)):
+        if w is not None and (
+            parts.places == 1 or solution.terms or not self._follows_from_beta(solution, beta, scale)
+        ):
             self.w[place] = self._on_all_columns(scale * w[None]) if solution.w is not None else scale * w[None]
+        elif solution.new_beta is not None:
+            self.of_new_rows[place] = solution.new_rows, scale * solution.new_beta
 
     def functions(self) -> Functions:
         parts, support = self.parts, np.flatnonzero(self.beta.any(axis=0))
@@ -135,7 +150,8 @@ class Collector:
         w = None if not ws else sparse.vstack(ws, format="csr") if is_sparse(ws[0]) else np.vstack(ws)
         places = np.array(list(self.w), np.int32)
         dual_coef = self.beta.T.take(support, axis=0).T
-        return Functions(parts.kernel, support, rows, n_support.astype(np.int32), dual_coef, self.intercept, places, w)
+        vectors = support, rows, n_support.astype(np.int32), dual_coef
+        return Functions(parts.kernel, *vectors, self.intercept, places, w, self.of_new_rows)
 
     def _follows_from_beta(self, solution: Solution, beta: Array, scale: float) -> bool:
         miss = solution.certificate.residuals["stationarity"] + EPS * abs(beta).sum() * self._longest

@@ -25,6 +25,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,
@@ -35,8 +36,8 @@ class OneClassSVM(OutlierMixin, SingleSVM):
     ):
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._fit(X, None, sample_weight)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **data: Any) -> Self:
+        self._fit(X, None, sample_weight, data)
         return self
 
     @property

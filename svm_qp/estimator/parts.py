@@ -12,6 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from svm_qp.api import solve_as
 from svm_qp.certificate import space_of
+from svm_qp.estimator.terms import UsersTerms
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import FAST
 from svm_qp.problem import BaseProblem
@@ -45,6 +46,7 @@ class Parts:
     weights: Array
     kernel: Kernel
     classes: Array | None = None
+    terms: UsersTerms | None = None
 
     @cached_property
     def present(self) -> Array:
@@ -85,10 +87,15 @@ class Parts:
             fields["classes"], y = self.classes[self.pairs[number]], np.where(y == self.pairs[number, 1], 1.0, -1.0)
         return self.kind._checked(X=X, weights=weights, kernel=self.kernel, **fields, **({} if y is None else {"y": y}))
 
+    def solve(self, number: int, options: Options) -> Solution:
+        if self.terms is None:
+            return options.solve(self.problem(number))
+        return self.terms.on_rows(self.rows(number)).solve(self.problem(number), *options)
+
     @cached_property
     def columns(self) -> Array | None:
         """Those that the solves need, if that is far from all."""
-        return used_columns(self.X) if self.kernel.always_valid else None
+        return used_columns(self.X) if self.kernel.always_valid and self.terms is None else None
 
     def narrowed(self) -> Self:
         return self if self.columns is None else replace(self, X=on_columns(self.X, self.columns, NARROW_ENOUGH))
@@ -122,9 +129,8 @@ def _solved_there(parts: Parts, options: Options, numbers: Any) -> list[Solution
 def _solved_here(parts: Parts, options: Options, numbers: Any) -> Iterator[Solution]:
     with cores.held():
         is_middling = 2 * len(parts.weights) // parts.class_count in SIDE_BY_SIDE
-        size = (
-            BATCH * cores.count if options.solver == "auto" and is_middling and len(numbers) >= 4 * cores.count else 1
-        )
+        needs_no_cvxpy = options.solver == "auto" and parts.terms is None  # which is not safe on threads
+        size = BATCH * cores.count if needs_no_cvxpy and is_middling and len(numbers) >= 4 * cores.count else 1
         for start in range(0, len(numbers), size):
             batch = numbers[start : start + size]
-            yield from cores.map(lambda i, batch=batch: options.solve(parts.problem(batch[i])), len(batch))  # type: ignore[misc]
+            yield from cores.map(lambda i, batch=batch: parts.solve(batch[i], options), len(batch))  # type: ignore[misc]

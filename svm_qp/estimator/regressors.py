@@ -11,8 +11,8 @@ from svm_qp.support.arrays import Array
 
 
 class BaseRegressor(RegressorMixin, SingleSVM):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._fit(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> Self:
+        self._fit(X, y, sample_weight, data)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -33,6 +33,7 @@ class SVR(BaseRegressor):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,
@@ -59,6 +60,7 @@ class NuSVR(BaseRegressor):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,
@@ -87,6 +89,7 @@ class QuantileSVR(BaseRegressor):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        terms: Any = None,
         tol: float = 1e-6,
         solver: str = "auto",
         max_time: float | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from svm_qp.certificate import Certificate
 from svm_qp.estimator.parts import Options, Parts, place_of_pair
-from svm_qp.solution import Solution
+from svm_qp.solution import Prices, Solution
 
 MOST_KEPT = 1000  # solutions. Each takes some kilobytes, however few its rows are.
 MOST_IN_FLOAT64 = 100  # With more pairs, the residuals of their certificates would outweigh the model.
@@ -19,11 +19,12 @@ class Unpickled:
     """What a pickle keeps of a solution."""
 
     certificate: Certificate
+    prices: Prices
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
-            f"A pickled estimator keeps each solution's certificate, but not its {name}: it holds no training rows. "
-            "Read that before pickling, or write it to a file with solution.save(path)."
+            f"A pickled estimator keeps each solution's certificate and prices, but not its {name}: it holds no "
+            "training rows. Read that before pickling, or write it to a file with solution.save(path)."
         )
 
 
@@ -36,6 +37,7 @@ class Solutions(Mapping[Any, Any]):
         self._present = parts.present.tolist()
         self._bounds = np.empty((len(parts.pairs), 3))  # P, D and what is negligible
         self._details, self._names = np.empty(0), tuple[str, ...]()  # the rounding, and the residuals with these names
+        self._prices: dict[int, Prices] = {}  # under the user's terms
 
     def add(self, number: int, solution: Solution) -> None:
         assert self._parts is not None
@@ -46,12 +48,20 @@ class Solutions(Mapping[Any, Any]):
                 (count, 1 + len(self._names)), np.float64 if count <= MOST_IN_FLOAT64 else np.float32
             )
         self._bounds[number] = certificate.primal, certificate.dual, certificate.negligible
-        self._details[number] = certificate.rounding, *certificate.residuals.values()
+        self._details[number] = certificate.rounding, *(certificate.residuals.get(n, np.nan) for n in self._names)
+        if solution.prices:
+            self._prices[number] = solution.prices
         if count <= MOST_KEPT and self._parts.columns is None:
             self._kept[number] = solution if count == 1 else replace(solution, problem=None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_parts": None, "_options": None, "_kept": {}}
+        prices = {number: prices._without_rows() for number, prices in self._prices.items()}
+        return vars(self) | {"_parts": None, "_options": None, "_kept": {}, "_prices": prices}
+
+    def prices(self) -> Any:
+        """Those of a single solution, or else a dict of them by pair."""
+        by_key = {key: self._prices.get(number, Prices({})) for number, key in enumerate(self)}
+        return by_key if len(by_key) > 1 else next(iter(by_key.values()))
 
     def __len__(self) -> int:
         return len(self._bounds)
@@ -74,9 +84,10 @@ class Solutions(Mapping[Any, Any]):
                 self._details[number].tolist(),
             )
             named = dict(zip(self._names, residuals, strict=True))
-            return Unpickled(Certificate(primal, dual, rounding, named, self._tol, negligible))
+            certificate = Certificate(primal, dual, rounding, named, self._tol, negligible)
+            return Unpickled(certificate, self._prices.get(number, Prices({})))
         if number not in self._kept:
-            return self._options.solve(self._parts.problem(number))
+            return self._parts.solve(number, self._options)
         kept = self._kept[number]
         return replace(kept, problem=self._parts.problem(number)) if kept.problem is None else kept
 

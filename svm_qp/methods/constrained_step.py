@@ -39,5 +39,5 @@ class ConstrainedStep:
         except (RuntimeError, ValueError):  # It cycled, or the Hessian overflowed.
             return np.full(len(at), np.nan), 0.0
         multipliers = weights / lengths * furthest / (1 - system[-1] @ weights)
-        self.multipliers = np.bincount(self._lines, self._signs * multipliers)
+        self.multipliers += np.bincount(self._lines, self._signs * multipliers)
         return free + lapack.dtrtrs(root, normals @ multipliers)[0], 0.0

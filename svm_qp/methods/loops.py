@@ -144,17 +144,46 @@ def add_outer_products(values: Array, columns: Array, starts: Array, rows: Array
                 line[np.uint32(columns[q])] += scaled * values[q]
 
 
+@njit(inline="always")
+def _clipped(value: float, bounds: Array, column: int) -> float:
+    return min(max(value, bounds[column, 0]), bounds[column, 1])
+
+
+@njit(fastmath=FASTMATH)
+def _change_within_bounds(
+    values: Array, columns: Array, w: Array, bounds: Array, slope: float, curvature: float, room: tuple[float, float]
+) -> float:
+    """The step in one row's β, where the function's w is this one clipped to its bounds. A clipped column adds no
+    curvature, so the step is far longer than the row's length suggests. `slope` and `curvature` are without w."""
+    inside = curvature
+    for p, column in enumerate(columns):
+        clipped = _clipped(w[column], bounds, column)
+        slope, inside = slope - values[p] * clipped, inside + values[p] ** 2 * (clipped == w[column])
+    change = min(max(slope / max(inside, 1e-300), room[0]), room[1])
+    if change == 0:
+        return 0.0
+    fall = curvature * change
+    for p, column in enumerate(columns):
+        after = _clipped(w[column] + change * values[p], bounds, column)
+        fall += values[p] * (after - _clipped(w[column], bounds, column))
+    return change * min(slope / fall, 1) if fall else change  # Columns that leave their bounds shorten it.
+
+
 @loop
 def descend(
     matrix: tuple[Array, Array, Array, Array],
     pieces: tuple[Array, Array, Array, Array, Array],
     state: tuple[Array, Array, Array, Array],
     penalties: Array,
+    bounds: Array,
     active: Array,
     sweeps: int,
     seed: int,
 ) -> None:
-    """Sweep the active pieces in random order, setting each β to its best value. coordinate.py has the method."""
+    """Sweep the active pieces in random order, setting each β to its best value. coordinate.py has the method.
+
+    `bounds` has the least and the most for each entry of w, or is empty.
+    """
     (values, columns, starts, squared_lengths), (target, low, high, ridge, groups) = matrix, pieces
     beta, w, offsets, excess = state
     random = np.uint64(2 * seed + 1)
@@ -166,10 +195,16 @@ def descend(
             active[pick], active[k] = active[k], i
             group, stored = np.uint32(groups[i]), range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
             score = offsets[group] + penalties[group] * excess[group] + ridge[i] * beta[i]
-            for p in stored:
-                score += values[p] * w[np.uint32(columns[p])]
-            curvature = max(squared_lengths[i] + penalties[group] + ridge[i], 1e-300)
-            new = min(max(beta[i] + (target[i] - score) / curvature, low[i]), high[i])
+            curvature = penalties[group] + ridge[i]
+            if len(bounds):
+                row, room = slice(starts[i], starts[i + 1]), (low[i] - beta[i], high[i] - beta[i])
+                step = _change_within_bounds(values[row], columns[row], w, bounds, target[i] - score, curvature, room)
+                step = step if room[0] < step < room[1] else 2 * step  # so that rounding cannot stop it short
+            else:
+                for p in stored:
+                    score += values[p] * w[np.uint32(columns[p])]
+                step = (target[i] - score) / max(squared_lengths[i] + curvature, 1e-300)
+            new = min(max(beta[i] + step, low[i]), high[i])
             if new != beta[i]:
                 change, beta[i] = new - beta[i], new
                 excess[group] += change

@@ -11,7 +11,7 @@ from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
 from svm_qp.support.progress import ProgressBar
 
-FAR_BOUND = 1e3  # In an estimate of the gap, no bound counts as further away than this many times the largest β.
+FAR_BOUND = 2  # In an estimate of the gap, no bound counts as further away than this many times Σ|β|.
 
 
 class Goal(NamedTuple):
@@ -42,4 +42,4 @@ def estimated_gap(pieces: Pieces, beta: Array, residual: Array) -> float:
     room = np.where(residual > 0, pieces.high - beta, beta - pieces.low)
     if pieces.stiffness is not None:  # A squared loss takes β no further than its residual asks.
         room = np.fmin(pieces.stiffness * abs(residual) / 2, np.where(room > 0, np.inf, 0))
-    return float(np.minimum(room, FAR_BOUND * abs(beta).max()) @ abs(residual))
+    return float(np.minimum(room, FAR_BOUND * abs(beta).sum()) @ abs(residual))

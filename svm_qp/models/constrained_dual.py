@@ -35,7 +35,7 @@ from svm_qp.support.names import Named
 
 
 class ConstrainedDual(NamedDual):
-    def __init__(self, problem: BaseProblem, lines: Constraints, variables: list[Any], rows: BaseProblem | None = None):
+    def __init__(self, problem: Any, lines: Constraints, variables: list[Any], rows: BaseProblem | None = None):
         """`variables` are the λ's, in the order of the lines. `rows` also has any new rows that the lines use."""
         self.problem, self._lines, self._rows, self._variables = problem, lines, rows or problem, variables
         # On rows of zeros, the textbook's dual has all but its norm.
@@ -99,7 +99,7 @@ class UsersDual(ConstrainedDual):
         self._hold(solution := self._names.applied(solution, self._terms))
         return solution
 
-    def _run_for(self, problem: BaseProblem, constraints: Any, *how: Any) -> Readout | None:
+    def _run_for(self, problem: Any, constraints: Any, *how: Any) -> Readout | None:
         if problem is self.problem:
             return run_model(self, *how)
         if constraints is None:

@@ -13,12 +13,13 @@ from scipy.linalg import solve_triangular
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor
 from svm_qp.models.base import Model
-from svm_qp.models.cvxpy_internals import store_values, swapped
+from svm_qp.models.cvxpy_internals import contains, store_values, swapped
 from svm_qp.models.new_rows import places_of, symbols_in, through_the_scores, with_new_rows
 from svm_qp.models.solver_names import read_solver
 from svm_qp.models.symbols import AtNewRows, ByColumn
 from svm_qp.models.terms.checks import checked_constraints, checked_penalty
 from svm_qp.models.terms.front import solve_with_terms
+from svm_qp.models.terms.setting import convex_under
 from svm_qp.models.terms.solve import Found
 from svm_qp.models.whole import WholePrimal
 from svm_qp.problem import BaseProblem, inputs
@@ -61,11 +62,9 @@ class ExtensibleModel(Model):
             raise InvalidProblemError("f was given no rows. Give at least one.")
         if problem.is_linear:
             return cp.Constant(rows) @ self._w + self.b
-        if not problem.kernel.reads_rows:
-            return through_the_scores(problem.X, rows, self.scores, self.b)
         symbol = AtNewRows(rows, self._w)
         if self._shared.solution is not None:
-            symbol.value = self._shared.solution.predictor._function(rows).ravel()
+            symbol.value = self._shared.solution.predictor._function(rows)
         return symbol
 
     def subject_to(self, /, **constraints: Any) -> Self:
@@ -132,6 +131,11 @@ class ExtensibleModel(Model):
     def _variables(self) -> list[Any]:
         return [self._w, *self._slacks, *(getattr(self, name) for name in self.problem._offset_names)]
 
+    def _uses(self, variable: Any, terms: Any = None) -> bool:
+        """Whether some term has this variable other than within the scores."""
+        apart = (swapped(term, {id(self._scores): 0 * self.xi}) for term in terms or self._terms.values())
+        return any(contains(term, variable) for term in apart)
+
     def _extended(self, named: dict[str, Any]) -> Self:
         if taken := [name for name in named if name in {*self.constraints, *self._terms, "slack"}]:
             raise InvalidProblemError(f"The model already has a term named {taken[0]!r}. Choose another name.")
@@ -144,11 +148,17 @@ class ExtensibleModel(Model):
         symbols, n = symbols_in(self._terms.values()), self.problem.n
         if problem is self.problem and not symbols:
             return self
+        if symbols and not problem.kernel.reads_rows:
+            problem = convex_under(problem, self._uses(self.b), uses_rows=True)
         model = type(self)(with_new_rows(problem, symbols))
-        slacks = [xi[:n] for xi in model._slacks] if symbols else model._slacks
+        slacks = [xi[:n] for xi in model._slacks] if model.problem.n > n else model._slacks
+        if problem.kernel.reads_rows:
+            at_new_rows = [model._scores[place] for place in places_of(symbols, n)]
+        else:
+            at_new_rows = [through_the_scores(model, symbol.rows, self._uses(self.b)) for symbol in symbols]
         pairs = [
             *zip(self._variables(), [model._w, *slacks, *model._variables()[1 + len(slacks) :]], strict=True),
-            *((symbol, model._scores[place]) for symbol, place in zip(symbols, places_of(symbols, n), strict=True)),
+            *zip(symbols, at_new_rows, strict=True),
             (self._scores, model._scores[:n]),
         ]
         swaps = {id(ours): theirs for ours, theirs in pairs}
@@ -171,9 +181,7 @@ class ExtensibleModel(Model):
         elif factor is not None:
             w = solve_triangular(factor.features[factor.pivots], w[factor.pivots], lower=True)  # type: ignore[index]
         values = dict(zip(self._variables(), [w, *answer.xi.T, *map(np.float64, named.values())], strict=True))
-        symbols = symbols_in(self._terms.values())
-        for symbol, place in zip(symbols, places_of(symbols, problem.n), strict=True):
-            values[symbol] = solution.with_new_rows.scores[place]  # type: ignore[union-attr]
+        values |= {symbol: solution.predictor._function(symbol.rows) for symbol in symbols_in(self._terms.values())}
 
         main, floors = self._constraint_names()
         mu = answer.alpha[problem.weights > 0] if problem.is_hard else answer.mu

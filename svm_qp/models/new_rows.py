@@ -8,8 +8,10 @@ import cvxpy as cp
 import numpy as np
 from scipy import linalg
 
+from svm_qp.kernels.factor import cholesky
 from svm_qp.models.symbols import AtNewRows
 from svm_qp.problem import BaseProblem
+from svm_qp.reductions.condition import anchored
 from svm_qp.solution import Readout, Solution
 from svm_qp.support.arrays import Array, Matrix, dense, stacked, take
 
@@ -27,7 +29,7 @@ def places_of(symbols: list[AtNewRows], n: int) -> list[slice]:
 
 
 def with_new_rows(problem: BaseProblem, symbols: list[AtNewRows]) -> BaseProblem:
-    if not symbols:
+    if not (symbols and problem.kernel.reads_rows):
         return problem
     X, count = problem.X, sum(symbol.size for symbol in symbols)
     for symbol in symbols:
@@ -58,10 +60,25 @@ def _first_rows(found: Solution | Readout, n: int) -> dict[str, Any]:
     return {name: values[:n] for name in BY_ROW if (values := getattr(found, name, None)) is not None}
 
 
-def through_the_scores(K: Array, across: Matrix, scores: Any, b: Any) -> Any:
+def through_the_scores(model: Any, across: Matrix, uses_b: bool) -> Any:
     """f on new rows of a precomputed kernel, which tells nothing of a new row but its values with the training rows.
 
-    So f stays Σ βᵢ k(xᵢ, ·) + b over those, and the scores Kβ + b fix its β.
+    So f stays Σ βᵢ k(xᵢ, ·) + b over those, and the scores Kβ + b fix its β. Σβ = 0, unless a term uses b.
     """
-    weights = linalg.solve(dense(K), dense(across).T, assume_a="sym", check_finite=False).T
-    return weights @ scores + cp.multiply(1 - weights.sum(axis=1), b)
+    K, across, is_balanced = dense(model.problem.X), dense(across), model.problem._is_balanced and not uses_b
+    if not is_balanced:
+        weights = _solved(K, across.T).T
+        return weights @ model.scores + cp.multiply(1 - weights.sum(axis=1), model.b)
+    anchor, K = K.diagonal().argmin(), K.copy()
+    products = anchored(K)
+    K[anchor, anchor] = 1  # Its line is now all zeros.
+    weights = _solved(K, (across - products - (across - products)[:, [anchor]]).T).T
+    weights[:, anchor] = 1 - weights.sum(axis=1)
+    return weights @ model.scores
+
+
+def _solved(K: Array, right: Array) -> Array:
+    """On the rows that span the others."""
+    factor, solution = cholesky(K), np.zeros(right.shape)
+    solution[factor.pivots] = linalg.cho_solve((factor.features[factor.pivots], True), right[factor.pivots])
+    return solution

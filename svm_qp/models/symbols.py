@@ -10,7 +10,7 @@ from svm_qp.support.arrays import Matrix
 from svm_qp.support.names import unknown_name
 
 
-class ByColumn(cp.Variable):  # type: ignore[misc]
+class ByColumn(cp.Variable):
     """w, whose entries text picks by their columns' names. Integers stay positions."""
 
     columns: tuple[Any, ...] | None
@@ -41,7 +41,7 @@ class ByColumn(cp.Variable):  # type: ignore[misc]
         return self.columns.index(name)
 
 
-class AtNewRows(cp.Variable):  # type: ignore[misc]
+class AtNewRows(cp.Variable):
     """f on rows that a kernel's features were not made for. The model that takes it in a term ties it to w."""
 
     def __init__(self, rows: Matrix, owner: Any):

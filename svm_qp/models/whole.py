@@ -12,7 +12,7 @@ from scipy import linalg
 
 from svm_qp.models.cvxpy_internals import swapped
 from svm_qp.models.features import kernel_factor
-from svm_qp.models.new_rows import places_of, symbols_in, with_new_rows
+from svm_qp.models.new_rows import places_of, symbols_in, through_the_scores, with_new_rows
 from svm_qp.solution import Solution
 
 
@@ -28,10 +28,11 @@ class WholePrimal:
         # Two factors of one matrix differ by a rotation.
         to_own = self._features[:n] if own is None else linalg.polar(own.features.T @ self._features[:n])[0]
         self.objective = swapped(model._objective, {id(model._w): w})
-        self.links = [model._w == to_own @ w] + [
-            symbol == self._features[place] @ w + model.b
-            for symbol, place in zip(symbols, places_of(symbols, n), strict=True)
-        ]
+        if model.problem.kernel.reads_rows:
+            at_new_rows = [self._features[place] @ w + model.b for place in places_of(symbols, n)]
+        else:
+            at_new_rows = [through_the_scores(model, symbol.rows, model._uses(model.b)) for symbol in symbols]
+        self.links = [model._w == to_own @ w, *(symbol == f for symbol, f in zip(symbols, at_new_rows, strict=True))]
 
     def values(self, solution: Solution) -> dict[Any, Any]:
         beta = (solution.with_new_rows or solution).beta

@@ -1,6 +1,7 @@
 """Pictures of solutions. Each function draws on the given Axes or on new ones, returns them, and never calls show."""
 
 from svm_qp.plot.boundary import boundary
+from svm_qp.plot.coefficients import coefficients
 from svm_qp.plot.comparison import alpha_against_alpha, comparison, residuals
 from svm_qp.plot.gallery import gallery
 from svm_qp.plot.multipliers import alpha_against_margin, multipliers
@@ -10,6 +11,7 @@ __all__ = [
     "alpha_against_alpha",
     "alpha_against_margin",
     "boundary",
+    "coefficients",
     "comparison",
     "gallery",
     "multipliers",

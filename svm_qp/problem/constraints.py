@@ -32,8 +32,17 @@ class Constraints:
     def coupling(self) -> Array:
         """Each line's whole weight on each offset. f has their mean, b, and weights that cancel in rounding are 0."""
         on_b = self.on_scores.sum(axis=1)[:, None] / max(self.on_offsets.shape[1], 1)
-        rounding = 64 * EPS * (abs(self.on_scores).sum(axis=1)[:, None] + abs(self.on_offsets))
+        rounding = 64 * EPS * self.weight_on_f[:, None]
         return np.where(abs(coupling := self.on_offsets + on_b) > rounding, coupling, 0.0)
+
+    @cached_property
+    def on_scores_size(self) -> Matrix:
+        return abs(self.on_scores)
+
+    @cached_property
+    def weight_on_f(self) -> Array:
+        """The sizes of each line's weights on the scores and the offsets, added up."""
+        return self.on_scores_size.sum(axis=1) + abs(self.on_offsets).sum(axis=1)
 
     @cached_property
     def on_b_alone(self) -> Array:
@@ -51,19 +60,20 @@ class Constraints:
 
     def snapped(self, w: Array, multipliers: Array) -> Array:
         """w with each entry exactly on any bound of its own that it passes, or that binds."""
-        lines = self._simple_bounds
+        lines, columns, slopes = self.simple_bounds
         if len(lines) == 0:
             return w
-        columns, slopes = self.on_w.indices[self.on_w.indptr[lines]], self.on_w.data[self.on_w.indptr[lines]]
         is_met = (multipliers[lines] != 0) | self.is_equation[lines] | (slopes * w[columns] < self.target[lines])
         w = w.copy()
         w[columns[is_met]] = self.target[lines[is_met]] / slopes[is_met] + 0.0
         return w
 
     @cached_property
-    def _simple_bounds(self) -> Array:
+    def simple_bounds(self) -> tuple[Array, Array, Array]:
+        """The lines that are about one entry of w and nothing else, with their columns and their weights on those."""
         has_one_column = np.diff(self.on_w.indptr) == 1
-        return np.flatnonzero(has_one_column & (np.diff(self.on_scores.indptr) == 0) & ~self.on_offsets.any(axis=1))
+        lines = np.flatnonzero(has_one_column & (np.diff(self.on_scores.indptr) == 0) & ~self.on_offsets.any(axis=1))
+        return lines, self.on_w.indices[self.on_w.indptr[lines]], self.on_w.data[self.on_w.indptr[lines]]
 
     def equals(self, other: Self) -> bool:
         pairs = [(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)]

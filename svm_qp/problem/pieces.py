@@ -26,6 +26,7 @@ from svm_qp.support.arrays import Array, fill, power_of_two
 
 SMALLEST_UNIT = 2.0**-27  # of the pieces' own. Below this, tolerances would sink into the rounding.
 ROOM = 1 + 1e-6  # Boxes that reach further than this factor beyond their sum have an inside.
+FULL = 1 + 1e-12  # Those that reach no further than this are all used up.
 
 
 class Point(NamedTuple):
@@ -206,6 +207,11 @@ class Pieces:
         """Whether some constant f leaves no piece a loss, but for the rounding in the targets."""
         aim = self.target - self.side * 4 * self.target_error
         return bool(aim[self.high > 0].max(initial=-np.inf) <= aim[self.low < 0].min(initial=np.inf))
+
+    def widened(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The range of the best offsets. If a group's β's must all be at their caps, its offset has only one limit."""
+        is_full = self.by_group(self.span) <= FULL * abs(self.sums)
+        return np.where(is_full & (self.sums > 0), -np.inf, low), np.where(is_full & (self.sums < 0), np.inf, high)
 
     def capped(self, limit: Any) -> Self:
         return replace(self, low=np.maximum(self.low, -limit), high=np.minimum(self.high, limit))

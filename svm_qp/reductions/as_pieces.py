@@ -11,6 +11,7 @@ import numpy as np
 from svm_qp.certificate import KernelSpace, LinearSpace, Space
 from svm_qp.certificate.constraint_space import ConstraintsInSpace
 from svm_qp.kernels.gram import Arithmetic, Gram
+from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.support.arrays import Array, Matrix, middle, scale_rows, squared_norms, stacked, take
 
@@ -18,11 +19,15 @@ NO_COUPLING = 1e-6  # sizes for a unit of an offset. The certificate's repair of
 
 
 class AsPieces:
-    def __init__(self, original: Pieces, constraints: ConstraintsInSpace):
+    def __init__(self, original: Pieces, constraints: ConstraintsInSpace, clips_w: bool = False):
+        """With `clips_w`, a bound on one entry of w is no piece, and is in `bounds` instead."""
         space, groups = constraints.space, len(original.sums)
         is_coupled = abs(constraints.coupling) * original.unit > NO_COUPLING * constraints.sizes()[:, None]
-        self.original, self.m = original, constraints.stated.m
-        self.lines = lines = np.flatnonzero(is_coupled.sum(axis=1) <= 1)
+        self.original, self.m, is_piece = original, constraints.stated.m, is_coupled.sum(axis=1) <= 1
+        self.bounds = _Bounds(constraints.stated) if clips_w and len(constraints.stated.simple_bounds[0]) else None
+        if self.bounds is not None:
+            is_piece[constraints.stated.simple_bounds[0]] = False
+        self.lines = lines = np.flatnonzero(is_piece)
         group = np.column_stack([is_coupled, np.ones(self.m, bool)]).argmax(axis=1)[lines]
 
         has_features = isinstance(space, LinearSpace)
@@ -51,8 +56,32 @@ class AsPieces:
 
     def restored(self, point: Point) -> Point:
         n = self.original.n
-        multipliers = np.bincount(self.lines, point.beta[n:] * self.scale, self.m)
+        multipliers = np.zeros(self.m)
+        multipliers[self.lines] = point.beta[n:] * self.scale
+        if self.bounds is not None:
+            multipliers += self.bounds.multipliers(point.beta @ self.space.rows)
         return Point(point.beta[:n], point.residual[:n], point.w, point.offsets, multipliers)
+
+
+class _Bounds:
+    """The tightest bounds on each entry of w."""
+
+    def __init__(self, stated: Constraints):
+        self.stated, (lines, columns, slopes) = stated, stated.simple_bounds
+        self.limits = np.tile([-np.inf, np.inf], (stated.on_w.shape[1], 1))
+        self._lines = np.zeros(self.limits.shape, np.intp)  # that each limit comes from
+        for side, sign in enumerate((1, -1)):
+            own = np.flatnonzero((sign * slopes > 0) | stated.is_equation[lines])
+            own = own[np.argsort(sign * stated.target[lines[own]] / slopes[own])]  # The tightest is written last.
+            self.limits[columns[own], side] = stated.target[lines[own]] / slopes[own] + 0.0
+            self._lines[columns[own], side] = lines[own]
+
+    def multipliers(self, unclipped: Array) -> Array:
+        """Of all lines: those with which the bounds push Σβx back."""
+        push, on_w = np.clip(unclipped, *self.limits.T) - unclipped, self.stated.on_w
+        columns = np.flatnonzero(push)
+        lines = self._lines[columns, 1 * (push[columns] < 0)]
+        return np.bincount(lines, push[columns] / on_w.data[on_w.indptr[lines]], self.stated.m)
 
 
 class _Features(LinearSpace):

@@ -114,4 +114,5 @@ class Bordered(Stated):
     def on_all_pieces(self, point: Point) -> Point:
         beta, own = np.split(point.beta, [self.pool.pieces.n])
         multipliers = np.bincount(self.lines, self.scale * own, self.constraints.stated.m)
-        return point._replace(beta=self.pool.expand(beta), multipliers=multipliers)
+        offsets = None if point.offsets is None else point.offsets - self.score_of_origin(point)
+        return point._replace(beta=self.pool.expand(beta), offsets=offsets, multipliers=multipliers)

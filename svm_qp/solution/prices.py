@@ -21,6 +21,7 @@ class Affine(NamedTuple):
     multipliers: Array
     residual: Array  # each line's target less its left side
     binds: Array
+    lines: Mapping[str, slice] = {}  # of each named constraint
 
 
 class Price(NamedTuple):
@@ -96,7 +97,9 @@ class Prices(Report, Mapping[str, Any]):
         if len(values) == 1:
             return f"{move} for {entry} {gain}" if price.own_labels()[0] else f"{move} {gain}"
         count = np.count_nonzero(values)
-        return f"{count} of {len(values)} entries bind{'s' if count == 1 else ''}. {move} for {entry}, the dearest, {gain}"
+        return (
+            f"{count} of {len(values)} entries bind{'s' if count == 1 else ''}. {move} for {entry}, the dearest, {gain}"
+        )
 
     def _without_rows(self) -> Self:
         """With no label of a training row."""

@@ -1,5 +1,7 @@
 """The methods that work on all rows, under the user's affine constraints."""
 
+from functools import partial
+
 from svm_qp.certificate import Space
 from svm_qp.methods.constrained_step import ConstrainedStep
 from svm_qp.methods.interior import interior_guess
@@ -10,8 +12,9 @@ from svm_qp.reductions.as_pieces import AsPieces
 from svm_qp.solving.state import State
 
 
-def under_constraints(method: Method, state: State) -> Method:
-    """Newton's method takes each step under the constraints. The others take them as further pieces."""
+def under_constraints(method: Method, state: State, clips_w: bool) -> Method:
+    """Newton's method takes each step under the constraints. The others take them as further pieces, but for
+    the bounds on w, if the method `clips_w` to those."""
     constraints = state.constraints
     assert constraints is not None
 
@@ -24,13 +27,14 @@ def under_constraints(method: Method, state: State) -> Method:
     def with_more_pieces(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
         if start is None and pieces.sums.any() and method is not interior_guess:  # Only finite boxes can share a sum.
             start = state.incumbent.offer(method(pieces, space, goal, None, accept).point, "guess")
-        more = AsPieces(pieces, constraints)
+        more = AsPieces(pieces, constraints, clips_w)
+        run = method if more.bounds is None else partial(method, bounds=more.bounds.limits)  # type: ignore[call-arg]
 
         def review_restored(point: Point) -> Point | None:
             exact = review(more.restored(point))
             return exact and more.extended(exact)
 
-        point, is_close = method(more.pieces, more.space, goal, start and more.extended(start), review_restored)
+        point, is_close = run(more.pieces, more.space, goal, start and more.extended(start), review_restored)
         return Guess(more.restored(point), is_close)
 
     return with_constrained_steps if method is newton else with_more_pieces

@@ -1,7 +1,6 @@
 """The best point so far. A point gets here only through the certificate, and reaches the user only from here."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,7 +42,7 @@ class Incumbent:
             coefficients = self.space.coefficients(self.space.by_row(beta), point.w)
         else:
             beta, multipliers, coefficients = self._under_constraints(self.constraints, point._replace(beta=beta))
-        assessment = self.offer_function(beta, coefficients, solver, answer, multipliers)
+        assessment = self.offer_function(beta, coefficients, solver, answer, multipliers, point.offsets)
         if self.pieces.may_cost_nothing and not self.is_certified:
             self._offer_zero(beta, assessment, solver, answer, multipliers)
         residual = self.pieces.target - assessment.scores - self.pieces.give(beta)
@@ -56,9 +55,12 @@ class Incumbent:
         solver: str,
         answer: ModelAnswer | None = None,
         multipliers: Array | None = None,
+        offsets: Array | None = None,
     ) -> Assessment:
-        """Certify a β together with a function that need not be Σβφ."""
-        bounds_of = None if multipliers is None else partial(ConstrainedBounds, self.constraints, multipliers)
+        """Certify a β together with a function that need not be Σβφ. Only constraints have a use for offsets."""
+        bounds_of = None
+        if self.constraints is not None and multipliers is not None:
+            bounds_of = partial(ConstrainedBounds, self.constraints, multipliers, offsets)
         assessment = assess(self.pieces, self.space, beta, coefficients, None, self._goal.tol, bounds_of=bounds_of)
         self.keep(Candidate(beta, assessment, solver, answer, multipliers=multipliers))
         return assessment
@@ -66,10 +68,10 @@ class Incumbent:
     def _under_constraints(self, constraints: ConstraintsInSpace, point: Point) -> tuple[Array, Array, Array]:
         """β, λ and the function. They are repaired first, so that a kernel need be evaluated for only one function."""
         given = np.zeros(constraints.stated.m) if point.multipliers is None else point.multipliers
-        multipliers, sums, _ = repaired_multipliers(
+        multipliers, pieces, _ = repaired_multipliers(
             self.pieces, constraints.stated, np.nan_to_num(given, posinf=0, neginf=0)
         )
-        beta = repaired(replace(self.pieces, sums=sums), point.beta)[0]
+        beta = repaired(pieces, point.beta)[0]
         coefficients = constraints.coefficients(self.space.by_row(beta), multipliers) if point.w is None else point.w
         return beta, multipliers, constraints.stated.snapped(coefficients, multipliers)
 

@@ -22,7 +22,6 @@ from svm_qp.support.arrays import Array
 NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
 NO_RANGE = 1e-9  # Likewise for the range of b.
 TOO_SMALL = 1e-7  # In a model's own units, a smaller optimum drowns in what a solver adds to stay stable.
-FULL = 1 + 1e-12  # Boxes that reach no further than this beyond their sum are all used up.
 
 
 def best_solution(state: State) -> Solution:
@@ -41,9 +40,8 @@ def best_solution(state: State) -> Solution:
         "w_norm": math.sqrt(max(found.squared_norm, 0)),
     }
     if state.constraints is not None and best.multipliers is not None:
-        fields["affine"] = Affine(
-            state.constraints.stated, best.multipliers, found.constraint_residual, _binds(state, best)
-        )
+        residual = np.asarray(found.constraint_residual)
+        fields["affine"] = Affine(state.constraints.stated, best.multipliers, residual, _binds(state, best))
         if fields["monomial_w"] is not None:
             fields["beta"] = fields["beta"] + state.constraints.pull(best.multipliers)
     fields |= _credit(state, best) | dict(best.fields) | problem._fields_of(answer)
@@ -58,13 +56,13 @@ def _binds(state: State, best: Candidate) -> Array:
 
 
 def _b_interval(state: State, best: Candidate, unit: float) -> tuple[float, float]:
-    """A free piece fixes its group's offset. If a group's β's are all at their caps, the offset has only one limit."""
+    """A free piece fixes its group's offset."""
     pieces, offsets, (low, high) = state.pieces, best.assessment.offsets, best.assessment.offset_range
     is_fixed = (high - low <= NO_RANGE * unit) | (pieces.by_group(pieces.is_free(best.beta)) > 0)
+    is_fixed |= state.constraints is not None  # They may allow only a part of the range.
     low, high = np.where(is_fixed, offsets, [low, high])
-    if pieces.sums.any() and not (best.fields or state.constraints):
-        is_full = pieces.by_group(pieces.span) <= FULL * abs(pieces.sums)
-        low[is_full & (pieces.sums > 0)], high[is_full & (pieces.sums < 0)] = -np.inf, np.inf
+    if not (best.fields or state.constraints):
+        low, high = pieces.widened(low, high)
     return float(state.problem._named_offsets(low)["b"]), float(state.problem._named_offsets(high)["b"])
 
 

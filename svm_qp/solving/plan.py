@@ -12,6 +12,7 @@ from svm_qp.solving.steps import (
     SMO,
     CancelOpposites,
     FinishGuess,
+    IgnoreConstraints,
     LowerC,
     MakeGuess,
     RequireLowRank,
@@ -73,7 +74,8 @@ def plan(shape: Shape, request: Request) -> list[Step]:
         is_optional = has_w and not is_small
         steps.append(SolvePoolByModel(solver, request.form, MODEL_BUDGET if is_optional else math.inf))
         steps += [FinishGuess(method) for method in finishers if is_optional]
-    return [*steps, SolvePoolByInteriorPoint(), CancelOpposites(), *[LowerC()] * shape.can_meet_targets]
+    fallbacks: tuple[Step, ...] = (SolvePoolByInteriorPoint(), CancelOpposites(), *[LowerC()] * shape.can_meet_targets)
+    return [*steps, *fallbacks, *[IgnoreConstraints(fallbacks)] * shape.has_users_constraints]
 
 
 def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:

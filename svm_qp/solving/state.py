@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -84,7 +84,6 @@ class State:
         pieces = pieces_in(problem, space)
         if constraints is None:
             return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal), run_model)
-        pieces = replace(pieces, sums_are_limits=False)  # Constraints can make ε negative.
         placed = ConstraintsInSpace(constraints, pieces, space)
         is_pooled = constraints.is_equation | (placed.target > -REMOTE * placed.sizes())
         return cls(problem, pieces, space, goal, Incumbent(pieces, space, goal, placed), run_model, is_pooled=is_pooled)
@@ -99,10 +98,10 @@ class State:
         return Bordered(pool, self.constraints, np.flatnonzero(self.is_pooled))
 
     def take_in(self, point: Point) -> bool:
-        """Pool the remote constraints that a point breaks. Says whether there were any."""
-        if self.is_pooled is None or point.constraint_residual is None:
+        """Pool the remote constraints that a point breaks, or comes near to. Says whether there were any."""
+        if self.constraints is None or self.is_pooled is None or point.constraint_residual is None:
             return False
-        newcomers = (point.constraint_residual > 0) & ~self.is_pooled
+        newcomers = (point.constraint_residual > -self.constraints.sizes()) & ~self.is_pooled
         self.is_pooled |= newcomers
         return bool(newcomers.any())
 

@@ -94,7 +94,7 @@ class SolveOwnModel:
 
     def run(self, state: State) -> None:
         assert state.run_model is not None
-        constraints = state.constraints and state.constraints.stated
+        constraints = None if state.constraints is None else state.constraints.stated
         raw = state.run_model(state.problem, constraints, self.solver, state.goal.clock.seconds_left, False)
         state.route.add(f"your own model on {self.solver}" if raw is None else f"your own {raw.form} model")
         if raw is not None:
@@ -182,6 +182,22 @@ class LowerC:
                     _offer_again(state, found)
 
 
+@dataclass(frozen=True)
+class IgnoreConstraints:
+    """Solve without the user's constraints, in case none of them binds."""
+
+    steps: tuple[Step, ...]
+
+    def run(self, state: State) -> None:
+        state.route.add("without your constraints")
+        free = replace(state, incumbent=Incumbent(state.pieces, state.space, state.goal), is_pooled=None)
+        for step in self.steps:
+            if not free.is_over:
+                step.run(free)
+        if state.constraints is not None and (found := free.incumbent.best) is not None:
+            _offer_again(state, found._replace(multipliers=np.zeros(state.constraints.stated.m)))
+
+
 def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:
     """The best point for the same rows with other boxes."""
     incumbent = Incumbent(pieces, state.space, state.goal, state.constraints)
@@ -191,7 +207,8 @@ def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:
 
 
 def _offer_again(state: State, found: Candidate) -> None:
-    state.incumbent.offer_function(found.beta, found.assessment.coefficients, INTERIOR, None, found.multipliers)
+    f = found.assessment
+    state.incumbent.offer_function(found.beta, f.coefficients, INTERIOR, None, found.multipliers, f.offsets)
 
 
 def require_room_for_model(subproblem: Subproblem) -> None:
@@ -216,7 +233,7 @@ def _run_to_the_end(state: State, method: str) -> None:
 
 
 def _run_method(state: State, name: str, review: Review) -> None:
-    method = _method(name) if state.constraints is None else under_constraints(_method(name), state)
+    method = _method(name) if state.constraints is None else under_constraints(_method(name), state, name == COORDINATE)
     state.point, state.is_close = method(state.pieces, state.space, state.goal, state.point, review)
     state.guessed_by, state.pool = name, None
 

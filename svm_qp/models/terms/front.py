@@ -9,7 +9,6 @@ import numpy as np
 
 from svm_qp.errors import InfeasibleError, InvalidProblemError, NotCertifiedError
 from svm_qp.kernels.factor import ANY_RANK_ROWS, MAX_RANK, RankLimitError
-from svm_qp.models.cvxpy_internals import contains, swapped
 from svm_qp.models.new_rows import without_new_rows
 from svm_qp.models.terms.affine import AffineTerms, not_affine
 from svm_qp.models.terms.affine_solve import primal_runner, solve_affine
@@ -20,6 +19,7 @@ from svm_qp.problem import BaseProblem
 from svm_qp.solution import Prices, Solution
 from svm_qp.solution.prices import Price
 from svm_qp.solving.plan import Request
+from svm_qp.solving.steps import SMO
 from svm_qp.support.clock import Clock
 
 
@@ -34,6 +34,8 @@ def solve_with_terms(
             solution = solve_affine(terms, request, primal_runner(terms), tol, clock, progress)
         assert solution.affine is not None
         return Found(names.applied(solution, terms), {}, terms.by_key(solution.affine.multipliers))
+    if request.solver == SMO:
+        raise InvalidProblemError(f'{obstacle}, and SMO takes only affine constraints. Use solver="auto".')
     try:
         with names.in_errors():
             found = solve_under_terms(names.model, request.solver, tol, clock, progress)
@@ -53,7 +55,7 @@ class Names:
         for key, term in users._terms.items():
             if any(parameter.value is None for parameter in term.parameters()):
                 raise InvalidProblemError(f"{key!r} has a parameter with no value. Set its .value first.")
-            if not problem.is_linear and contains(swapped(term, {id(users._scores): 0 * users.xi}), users._w):
+            if not problem.is_linear and users._uses(users._w, [term]):
                 raise InvalidProblemError(
                     f"With the kernel {problem.kernel!r}, {key!r} cannot use the model's w. "
                     "State it on scores, f, b and xi."
@@ -81,6 +83,8 @@ class Names:
                 key: labelled(Price.of(value, terms.is_equality(key)), terms.dependence(key), self._problem)
                 for key, value in values.items()
             }
+            lines = self._by_name(terms.lines, lambda parts: slice(parts[0].start, parts[-1].stop))
+            solution = replace(solution, affine=solution.affine._replace(lines=lines))
             if (readout := solution.readout) is not None and readout.multipliers is not None:
                 raw = {key: Price.of(value, False) for key, value in terms.by_key(readout.multipliers).items()}
                 raw_prices = dict(Prices(self._by_name(raw, Price.joined)))

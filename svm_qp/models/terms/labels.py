@@ -64,6 +64,5 @@ def labelled(price: Price, dependence: tuple[Matrix, Matrix] | None, problem: Ba
 
 
 def _few(dependence: Matrix) -> list[list[int]]:
-    dependence.sort_indices()
-    places, starts = dependence.indices.tolist(), dependence.indptr.tolist()
-    return [places[start:end] if end - start <= MOST_NAMED else [] for start, end in pairwise(starts)]
+    places, ranges = dependence.indices, pairwise(dependence.indptr.tolist())
+    return [sorted(places[start:end].tolist()) if 0 < end - start <= MOST_NAMED else [] for start, end in ranges]

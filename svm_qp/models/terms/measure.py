@@ -15,7 +15,7 @@ from svm_qp.solving.state import REMOTE
 from svm_qp.support.arrays import Array, dense
 
 NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
-DIRECTIONS = 3  # One alone can be nearly tangent to a constraint, which would then seem to have no size.
+DIRECTIONS = 3  # One alone can be nearly tangent to a constraint, and make a slight violation seem large.
 
 
 class Moves(NamedTuple):
@@ -33,7 +33,9 @@ class Measurement(NamedTuple):
 
 
 def measure(terms: Terms, at: Values, moves: Moves, multipliers: Mapping[str, Array], objective: float) -> Measurement:
-    sizes = _sizes(terms, at, moves, NUDGE)
+    here = excesses(terms, at)
+    is_met = all(is_inequality(terms.constraints[name]) and (values <= 0).all() for name, values in here.items())
+    sizes = _sizes(terms, at, here, moves, NUDGE, 1 if is_met else DIRECTIONS)
     constraints, penalty = terms.restated(at)
     cost, worst, prices = float(penalty.value), 0.0, {}
     for name, constraint in constraints.items():
@@ -68,7 +70,8 @@ def origin_of(terms: Terms) -> Values:
 
 
 def sizes_at_origin(terms: Terms, moves: Moves) -> dict[str, Array]:
-    return _sizes(terms, origin_of(terms), moves, 1.0)
+    origin = origin_of(terms)
+    return _sizes(terms, origin, excesses(terms, origin), moves, 1.0, 1)
 
 
 def remote_entries(terms: Terms, sizes: dict[str, Array]) -> dict[str, Array]:
@@ -82,11 +85,13 @@ def remote_entries(terms: Terms, sizes: dict[str, Array]) -> dict[str, Array]:
     }
 
 
-def _sizes(terms: Terms, at: Values, moves: Moves, step: float) -> dict[str, Array]:
+def _sizes(
+    terms: Terms, at: Values, here: dict[str, Array], moves: Moves, step: float, directions: int
+) -> dict[str, Array]:
     """The steepest slopes along some seeded random directions. A move out of a term's domain does not count."""
-    random, here = np.random.default_rng(0), excesses(terms, at)
+    random = np.random.default_rng(0)
     sizes = {name: np.zeros(values.shape) for name, values in here.items()}
-    for _ in range(DIRECTIONS):
+    for _ in range(directions):
         for moved in _both_ways(terms, at, moves, step, random):
             for name, values in excesses(terms, moved).items():
                 sizes[name] = np.maximum(sizes[name], np.nan_to_num(abs(values - here[name]) / step, posinf=0))

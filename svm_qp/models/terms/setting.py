@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 
 from svm_qp.certificate import LinearSpace, Space, space_of
-from svm_qp.certificate.choose_space import kernel_space_of
-from svm_qp.certificate.linear_space import MonomialSpace
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor
-from svm_qp.kernels.gram import arithmetic_for
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.features import has_origin, kernel_factor
 from svm_qp.problem import BaseProblem
@@ -25,12 +22,8 @@ def setting_for(problem: BaseProblem, uses_b: bool, uses_rows: bool) -> tuple[Ba
             f"The kernel {problem.kernel!r} is semidefinite only where sum(alpha y) = 0, so b alone has no meaning. "
             "State your term on scores, or use a kernel that is semidefinite everywhere."
         )
-    problem = _convex_under(problem, uses_b, uses_rows)
-    space = space_of(problem)
-    # The monomials leave the kernel's constant to b, which a term on b would notice.
-    if isinstance(space, MonomialSpace) and space.is_centred and uses_b and problem.kernel.power_series()[0]:
-        space = kernel_space_of(problem, arithmetic_for(problem.n))
-    return problem, space
+    problem = convex_under(problem, uses_b, uses_rows)
+    return problem, space_of(problem, uses_b=uses_b)
 
 
 def factor_for(model: Any, problem: BaseProblem, space: Space, uses_b: bool) -> Factor | None:
@@ -44,7 +37,7 @@ def factor_for(model: Any, problem: BaseProblem, space: Space, uses_b: bool) -> 
     return model._factor if problem is model.problem and model._factor else kernel_factor(problem)
 
 
-def _convex_under(problem: BaseProblem, uses_b: bool, uses_rows: bool) -> BaseProblem:
+def convex_under(problem: BaseProblem, uses_b: bool, uses_rows: bool) -> BaseProblem:
     """A term on b unbalances β, and terms can give a β to rows that have no weight. A given kernel's diagonal may
     then need more than it has."""
     if not (problem.kernel.needs_testing and (uses_b or not problem.weights.all())):

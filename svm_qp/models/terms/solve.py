@@ -40,7 +40,12 @@ from svm_qp.support.clock import Clock
 MOST_NEWTON_COLUMNS = 1000  # Each of its steps is a dense problem of this size for Clarabel.
 MOST_RESCALINGS = 12  # Each multiplies the cap on C by some hundreds.
 WRONG_UNIT = 1e3  # An α this far above the unit in which it was found has lost digits.
-STEP_SETTINGS = {"direct_solve_method": "qdldl", "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11}
+STEP_SETTINGS = {  # A step only has to be good enough for a guess.
+    "direct_solve_method": "qdldl",
+    "tol_gap_abs": 1e-9,
+    "tol_gap_rel": 1e-9,
+    "iterative_refinement_enable": False,
+}
 
 
 class Found(NamedTuple):

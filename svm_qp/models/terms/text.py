@@ -58,13 +58,13 @@ class _Printer:
 
     def _selection(self, node: Any) -> str:
         whole, columns = node.args[0], self.model.problem.columns
-        places = np.ravel(node.numeric([np.arange(whole.size).reshape(whole.shape)])).tolist()
-        if places == list(range(whole.size)):
+        places = np.ravel(node.numeric([np.arange(whole.size).reshape(whole.shape)]))
+        is_run = (np.diff(places) == 1).all()
+        if is_run and len(places) == whole.size and not (whole is self.model._w and columns):
             return ""
         if len(places) > MOST_SHOWN:
-            is_run = places == list(range(places[0], places[-1] + 1))
             return f"[{places[0]}:{places[-1] + 1}]" if is_run else f"[{len(places):,} of {whole.size:,}]"
-        picked = [columns[place] for place in places] if whole is self.model._w and columns else places
+        picked = [columns[place] for place in places] if whole is self.model._w and columns else places.tolist()
         return f"[{picked if node.shape else picked[0]!r}]"
 
     def _call(self, node: Any) -> str:

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.certificate.bounds import assess
-from svm_qp.certificate.certificate import Certificate
-from svm_qp.certificate.choose_space import pieces_in, space_of
+from svm_qp.analysis.diagnosis import Diagnosis, Numbers, beta_of, diagnosed, optimum_of
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.problem import require_problem
@@ -17,31 +15,30 @@ from svm_qp.support.arrays import Array
 def certify(
     problem: BaseProblem,
     *,
-    alpha: Any,
+    alpha: Any = None,
     alpha_star: Any = None,
     b: Any = None,
     w: Any = None,
     rho: Any = None,
     epsilon: Any = None,
     tol: float = 1e-6,
-) -> Certificate:
-    """Bound the optimum from anybody's numbers. w defaults to the one that α gives, and b, ρ and ε to the best for it.
+) -> Diagnosis:
+    """Bound the optimum from anybody's numbers, and say what is wrong with them if they are not optimal.
 
-    A regression takes `alpha_star` too, or else α − α* as `alpha`.
+    w defaults to the one that α gives, and b, ρ and ε to the best for it. A regression takes `alpha_star` too, or else
+    α − α* as `alpha`. Given w without α, the lower bound is found by solving the problem.
     """
-    beta = _read_beta(require_problem(problem), alpha, alpha_star)
-    offsets = _read_offsets(problem, {"b": b, "rho": rho, "epsilon": epsilon})
+    offsets = _read_offsets(require_problem(problem), {"b": b, "rho": rho, "epsilon": epsilon})
+    tol = inputs.read_tol(tol)
     if w is not None:
         if not problem.is_linear:
             raise InvalidProblemError("Only the linear kernel has a vector w. Pass alpha and b alone.")
         w = inputs.read_numbers(np.ravel(w), "w", problem.X.shape[1], "column")
-    space, tol = space_of(problem), inputs.read_tol(tol)
-    pieces = pieces_in(problem, space)
-    found = assess(pieces, space, beta, w, offsets, tol)
-    if w is None and pieces.may_cost_nothing and not found.certificate.holds:  # α may give w = 0 but for rounding.
-        at_zero = assess(pieces, space, beta, np.zeros(len(found.coefficients)), offsets, tol)
-        found = at_zero if at_zero.certificate.holds else found
-    return found.certificate
+    if alpha is None and (w is None or alpha_star is not None):
+        raise InvalidProblemError("alpha is missing. Pass it, or with the linear kernel pass w and b alone.")
+    beta = beta_of(optimum_of(problem, tol)) if alpha is None else _read_beta(problem, alpha, alpha_star)
+    with np.errstate(all="ignore"):
+        return diagnosed(Numbers(problem, beta, w, offsets), tol, has_alpha=alpha is not None)
 
 
 def _read_beta(problem: BaseProblem, alpha: Any, alpha_star: Any) -> Array:
