@@ -23,7 +23,7 @@ def exact_bounds(problem, alpha, b, w=None, beta=None, monomial_w=None, number=F
         lift = _lifter(number)
         signed, gain = _dual_point(problem, alpha, more.get("alpha_star"), number)
         if w is not None or monomial_w is not None:
-            X = lift(problem.X) if monomial_w is None else _monomials(problem, lift(problem.X))
+            X = lift(problem.X) if monomial_w is None else _monomials(problem, lift(problem.X), len(monomial_w))
             w, dual_w = lift(w if monomial_w is None else monomial_w), signed @ X
             scores, norm, dual_norm = X @ w, w @ w, dual_w @ dual_w
         else:
@@ -124,7 +124,7 @@ def rounding_bounds_hold(solution, count=8):
     with localcontext(prec=DIGITS):
         if isinstance(space, LinearSpace):
             X = lift(problem.X[rows])
-            exact = (X if problem.is_linear else _monomials(problem, X)) @ lift(coefficients)
+            exact = (X if problem.is_linear else _monomials(problem, X, len(coefficients))) @ lift(coefficients)
         else:
             used = np.flatnonzero(coefficients)
             exact = _gram(problem, rows, used, Decimal) @ lift(coefficients[used])
@@ -165,7 +165,7 @@ def _values(kernel, X, Z, number):
     return np.exp(-number(kernel.gamma) * distances)
 
 
-def _monomials(problem, X):
+def _monomials(problem, X, count):
     """The features of a polynomial in x·z. Its coefficients are the digits of its value at a huge x·z."""
     base, one = 2**20_000, np.array([[Fraction(1)]])
     value, series = _values(problem.kernel, base * one, one, Fraction)[0, 0], []
@@ -178,5 +178,4 @@ def _monomials(problem, X):
         if len(chosen := [k for k in chosen if k < X.shape[1]]) in degrees:
             ways = math.factorial(len(chosen)) // math.prod(map(math.factorial, Counter(chosen).values()))
             columns.append((ways * series[len(chosen)]).sqrt() * math.prod(X[:, k] for k in chosen))
-    has_offset = getattr(problem, "intercept", True) and not isinstance(problem, sq.OneClassProblem)
-    return np.column_stack(columns + [np.full(len(X), series[0].sqrt())] * (series[0] > 0 and not has_offset))
+    return np.column_stack(columns + [np.full(len(X), series[0].sqrt())] * (count > len(columns)))

@@ -112,6 +112,9 @@ class ConstrainedBounds(Bounds):
             if correction or not is_tight.any():  # Only the worst need be met exactly.
                 is_tight[np.where(newcomers, residual, 0).argmax()] = True
             offsets = offsets + np.linalg.lstsq(slopes[is_tight], residual[is_tight], rcond=WEAK_COUPLING)[0]
+        stated = self.constraints.stated
+        if len(offsets) == 1 and len(on_b := np.flatnonzero(is_tight & stated.is_on_offsets_alone)):
+            return stated.target[on_b[:1]] / stated.on_offsets[on_b[0]] + 0.0  # so that b == 0 holds exactly
         return offsets
 
     def _assessment(self, offsets: Array, offset_range: tuple[Array, Array], reach: Array | None = None) -> Assessment:

@@ -5,13 +5,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from svm_qp.certificate.kernel_space import KernelSpace
 from svm_qp.certificate.linear_space import LinearSpace
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
+from svm_qp.kernels.gram import SMALL
 from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import Array, Matrix, dense, is_sparse
 from svm_qp.support.memory import require_memory
 
+FEW_LINES = 100  # A sum over no more than these rounds less than a kernel's own sums do.
 FEWER_LINES = "Constrain fewer rows or columns at once."
 
 
@@ -38,8 +41,18 @@ class ConstraintsInSpace:
 
     def coefficients(self, beta: Array, multipliers: Array) -> Array:
         """Of Σβφ + Σλφ, given the rows' β."""
-        beta = beta + self.pull(multipliers)
-        return beta if self._on_w is None else self.space.coefficients(beta) + multipliers @ self._on_w
+        pull = self.pull(multipliers)
+        if self._on_w is not None:
+            return self.space.coefficients(beta + pull) + multipliers @ self._on_w
+        is_worth_it = (
+            np.count_nonzero(pull) > 2 * np.count_nonzero(beta)
+            and np.count_nonzero(pull) > SMALL
+            and np.count_nonzero(multipliers) <= FEW_LINES
+        )
+        if is_worth_it and isinstance(self.space, KernelSpace):
+            size = abs(multipliers) @ self.stated.on_scores_size
+            self.space.cache_sum(beta, pull, self.products[0] @ multipliers, size)
+        return beta + pull
 
     def left_side(self, f: Evaluation) -> Bounded:
         """Each line's, without its offsets."""
@@ -55,13 +68,17 @@ class ConstraintsInSpace:
         error = size @ np.broadcast_to(f.scores.error, scores.shape) + summing + rest_error + UNIT * abs(value)
         return Bounded(value.astype(np.float64), error.astype(np.float64))
 
-    def sizes(self, longest_w: float = np.inf) -> Array:
-        """How much each line's left side changes when the scores change by a unit, or w by all that it can."""
+    def sizes(self, longest_w: float = np.inf, is_centred: bool = False) -> Array:
+        """How much each line's left side changes when the scores change by a unit, or w by all that it can.
+
+        What changes is the user's w and b, or if `is_centred` the space's own, which is what a solver sees.
+        """
+        on_w = self._on_w if is_centred and self._on_w is not None else self.stated.on_w
         size = self.unit * self.stated.weight_on_f
-        if self.stated.on_w.nnz:
+        if on_w.nnz:
             columns = self.space.column_size  # type: ignore[attr-defined]
             moves = self.unit / np.where(columns > 0, columns, columns.max() or 1)
-            size = size + abs(self.stated.on_w) @ np.minimum(moves, longest_w)
+            size = size + abs(on_w) @ np.minimum(moves, longest_w)
         return np.where(size > 0, size, 1.0)
 
     @cached_property
@@ -82,8 +99,8 @@ class ConstraintsInSpace:
         merging = sparse.csr_array((np.ones(n), (np.arange(n), self.space.row_place)))
         weights = sparse.csr_array(self.stated.on_scores @ merging)
         used, everyone = np.unique(weights.indices), np.arange(len(gram.size))
-        if m == 1 and len(used) == len(everyone):
-            across = gram.times_symmetric(everyone, weights.toarray()[0])[:, None]
+        if m <= FEW_LINES and 2 * len(used) > len(everyone):
+            across = gram.times_symmetric(everyone, np.ascontiguousarray(weights.toarray().T))
         else:
             across = gram.times(everyone, used, np.ascontiguousarray(weights[:, used].toarray().T))
         # The level cancels between the β's and λ's, but for what a weight on b alone leaves of their sum.

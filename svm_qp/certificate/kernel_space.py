@@ -32,7 +32,7 @@ class KernelSpace(Space):
             self.repeats = Repeats.of_rows(X)
             self._shift = None if shift is None else shift[self.repeats.first]
         super().__init__(self.repeats.distinct(X), self.repeats.which, kernel, arithmetic, is_centred, per_row)
-        self._cached_scores: dict[bytes, tuple[Array, int]] = {}
+        self._cached_scores: dict[bytes, tuple[Array, int, Array]] = {}  # with the number and sizes of their terms
 
     def cache_scores(self, functions: list[Array]) -> None:
         """Do the kernel work for evaluating all of these in one pass."""
@@ -40,7 +40,16 @@ class KernelSpace(Space):
             merged = np.array([self.repeats.summed(beta, np.float64) for beta in functions])
             used = np.flatnonzero(merged.any(axis=0))
             scores = self.gram().times(np.arange(merged.shape[1]), used, np.ascontiguousarray(merged[:, used].T))
-            self._cached_scores = {beta.tobytes(): (f, len(used)) for beta, f in zip(merged, scores.T, strict=True)}
+            by_function = zip(merged, scores.T, strict=True)
+            self._cached_scores = {beta.tobytes(): (f, len(used), abs(beta)) for beta, f in by_function}
+
+    def cache_sum(self, beta: Array, pull: Array, scores_of_pull: Array, size_of_pull: Array) -> None:
+        """Prepare to evaluate β + pull, where the pull is on many more rows than β, and its scores are known."""
+        merged, own = self.repeats.summed(beta + pull, np.float64), self.repeats.summed(beta, np.float64)
+        used, terms = np.flatnonzero(own), self.repeats.summed(abs(beta) + size_of_pull, np.float64)
+        scores = self.gram().times(np.arange(len(own)), used, own[used]) + scores_of_pull
+        # The pull was itself a sum over the lines and the repeats of a row.
+        self._cached_scores = {merged.tobytes(): (scores, len(own), 2 * terms * np.bincount(self.row_place))}
 
     def origin_length(self) -> float:
         return math.sqrt(abs(self.gram().level))
@@ -59,7 +68,7 @@ class KernelSpace(Space):
         merged = self.repeats.summed(coefficients, np.longdouble if exact else np.float64)
         merging_error = self._merging_error(coefficients, merged)
         support, others = np.flatnonzero(merged), np.flatnonzero(merged == 0)
-        scores = np.empty(len(merged), merged.dtype)
+        scores, terms = np.empty(len(merged), merged.dtype), abs(merged)
         unit = np.full(len(merged), UNIT * gram.sum_ulps(len(support)))
         precise, is_precise = gram, np.zeros(len(merged), bool)
         if exact_rows is not None:
@@ -69,7 +78,7 @@ class KernelSpace(Space):
             unit[near] = unit[support] = EXTENDED_UNIT * precise.sum_ulps(len(support))
             is_precise[near] = is_precise[support] = True
         if not exact and self._cached_scores and (known := self._cached_scores.pop(merged.tobytes(), None)):
-            scores, unit = known[0], np.full(len(merged), UNIT * gram.sum_ulps(known[1]))
+            scores, unit, terms = known[0], np.full(len(merged), UNIT * gram.sum_ulps(known[1])), known[2]
         elif not exact and len(support) <= 2 * WIDTH:
             scores = gram.times(np.arange(len(merged)), support, merged[support])
         else:
@@ -78,9 +87,9 @@ class KernelSpace(Space):
 
         size, total = np.maximum(gram.size, precise.size), math.fsum(coefficients[coefficients != 0].tolist())
         scores[others] += (gram.level - precise.level) * total
-        error = size * (unit * float(abs(merged) @ size) + merging_error @ size)
+        error = size * (unit * float(terms @ size) + merging_error @ size)
         if gram.row_ulps is not None:  # The extended one has none.
-            error += ~is_precise * UNIT * gram.row_ulps * float(abs(merged) @ gram.row_ulps)
+            error += ~is_precise * UNIT * gram.row_ulps * float(terms @ gram.row_ulps)
         constant = Bounded(np.longdouble(precise.level * total), 4 * UNIT * abs(precise.level * total))
         products = merged[support] * scores[support]
         norm_error = (

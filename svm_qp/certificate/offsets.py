@@ -56,6 +56,8 @@ def _best_under_squares(kinks: Array, low: Array, high: Array, total: float, sti
     def excess(b: float) -> float:
         return stiffness @ np.minimum(np.maximum(kinks - b, low), high) - total  # The bounds are 0 or infinite.
 
+    if not excess(least) > 0 > excess(most):  # A class is too light for the sum, or the rounding hides it.
+        return least if excess(least) <= 0 else most
     return brentq(excess, least, most, xtol=EPS**2 * (most - least), disp=False)
 
 

@@ -121,7 +121,7 @@ class Gram:
         parts = min(16, -(-len(rows) // WIDTH))
 
         def part(number: int) -> Array:
-            out = np.zeros(len(rows), np.result_type(self.dtype, np.float64))
+            out = np.zeros(coefficients.shape, np.result_type(self.dtype, np.float64))
             for start in range(number * WIDTH, len(rows), parts * WIDTH):
                 across = slice(start, start + WIDTH)
                 tile_of = self.strip(rows[across])
@@ -129,7 +129,7 @@ class Gram:
                 for down in _slices(start + WIDTH, len(rows), 2 * WIDTH):
                     tile = tile_of(rows[down])
                     out[down] += np.dot(tile, coefficients[across])
-                    out[across] += np.dot(coefficients[down], tile)
+                    out[across] += np.dot(coefficients[down].T, tile).T
             return out
 
         return np.sum(cores.map(part, parts), axis=0)

@@ -23,6 +23,7 @@ WIDE = 256  # From this many columns on, a kernel value costs more than reading 
 FLOAT32_FROM = 300  # pieces. On fewer, preparing a second Gram matrix costs more than float32 saves.
 FLOAT32_UNIT, FLOAT32_RANGE = 6e-8, 1e12
 MOST_NOISE = 1e-3  # in a gradient, from float32 kernel values
+TURN = 128  # steps at least, where pairs and singles take turns
 BURST = 200_000_000  # pieces times steps in one compiled call, which hears neither Ctrl-C nor the clock
 
 
@@ -124,15 +125,16 @@ class BlockDual:
         boxes = np.array([pieces.low[block], pieces.high[block]]) / unit
         members = pieces.group[block] == np.arange(len(pieces.sums) + 1)[:, None]
         turns = [turn for turn in [(optimize_pairs, members[:-1]), (optimize_singles, members[-1:])] if turn[1].any()]
-        burst = BURST // len(block) if len(turns) == 1 else len(block)  # Pairs and singles take short turns.
+        burst = BURST // len(block) if len(turns) == 1 else max(TURN, np.count_nonzero(members[-1]))
         allowed, unfinished = steps_per_piece * len(block), True
         while unfinished and allowed > 0 and not self.clock.expired:
             most, unfinished = min(burst, allowed), False
             for loop, groups in turns:
                 steps = loop(self._K, residual, beta, boxes, groups, self._diagonal, tolerance, most)
                 unfinished |= steps == most or (steps > 0 and len(turns) > 1)
+                work = steps * (len(block) if loop is optimize_pairs else np.count_nonzero(groups))
                 allowed, self.steps = allowed - steps, self.steps + steps
-                self.work, self.step_work = self.work + steps * len(block), self.step_work + steps * len(block)
+                self.work, self.step_work = self.work + work, self.step_work + work
         self.beta[block], self.gradient[block] = beta * unit, residual.astype(np.float64) * unit - shift
 
     def update(self, which: Array, beta: Array, gradient: Array) -> None:

@@ -26,6 +26,7 @@ INTERIOR = "interior point"
 # large a β misleads the first steps. That comes sooner on a Gram matrix.
 STARTS_ON_FEATURES, STARTS_ON_GRAM = (1e20, 1e10), (1e12, 1e6)
 INFINITY = 1e12  # times the start: where an infinite box is cut off
+MOVING_BOX = 4  # times Σ|β|
 DIVERGED = 1e6  # times the start
 MOST_STEPS = 100
 SOLVED, NEARLY_SOLVED = 1e-13, 1e-9  # the sum of the products, over Σ|β|
@@ -62,6 +63,7 @@ def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None
 
 
 def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clock: Clock) -> Guess:
+    unbounded = np.flatnonzero((pieces.low == -np.inf) & (pieces.high == np.inf))
     pieces, E, everyone = pieces.capped(INFINITY * start), equations.membership, np.arange(pieces.n)
     inset = min(start, 2 * np.median(pieces.own.span))
     beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
@@ -72,6 +74,10 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clo
 
     short_steps = 0
     for _ in range(MOST_STEPS):
+        if len(unbounded):  # An equation's multiplier has no bound, and is given a wide box that moves with it.
+            distances[:, unbounded] = reach = MOVING_BOX * abs(beta).sum() + inset
+            multipliers[:, unbounded] = 0
+            multipliers[:, unbounded] = (distances * multipliers).mean() / reach
         products = distances * multipliers
         size = abs(beta).sum() * pieces.unit_at(beta, offsets)
         if products.sum() < SOLVED * size or short_steps > MOST_SHORT_STEPS or clock.expired:

@@ -112,17 +112,14 @@ def optimize_pairs(
     return most
 
 
-@loop
-def optimize_singles(
-    K: Array, gradient: Array, beta: Array, boxes: Array, members: Array, unit: float, tolerance: float, most: int
-) -> int:
-    """As `optimize_pairs`, for pieces in no group, which have no sum to keep and so move one at a time."""
+@njit(fastmath=FASTMATH)
+def _move_singly(K: Array, gradient: Array, beta: Array, boxes: Array, unit: float, tolerance: float, most: int) -> int:
     low, high = boxes
     for step in range(most):
         i, steepest = -1, tolerance / 2
         for t in range(len(gradient)):
             can_move = beta[t] < high[t] if gradient[t] > 0 else beta[t] > low[t]
-            if can_move and members[0, t] and abs(gradient[t]) > steepest:
+            if can_move and abs(gradient[t]) > steepest:
                 i, steepest = t, abs(gradient[t])
         if i < 0:
             return step
@@ -131,6 +128,27 @@ def optimize_singles(
         for t in range(len(gradient)):
             gradient[t] -= moved * K[i, t]
     return most
+
+
+@loop
+def optimize_singles(
+    K: Array, gradient: Array, beta: Array, boxes: Array, members: Array, unit: float, tolerance: float, most: int
+) -> int:
+    """As `optimize_pairs`, for pieces in no group, which have no sum to keep and so move one at a time."""
+    own = np.flatnonzero(members[0])
+    if len(own) == len(gradient):
+        return _move_singly(K, gradient, beta, boxes, unit, tolerance, most)
+    # The others, which are mostly far more, hear only of the whole move.
+    among, after = np.empty((len(own), len(own)), K.dtype), beta[own]
+    for k, i in enumerate(own):
+        among[k] = K[i][own]
+    steps = _move_singly(among, gradient[own], after, np.ascontiguousarray(boxes[:, own]), unit, tolerance, most)
+    for k, i in enumerate(own):
+        if after[k] != beta[i]:
+            moved, beta[i] = after[k] - beta[i], after[k]
+            for t in range(len(gradient)):
+                gradient[t] -= moved * K[i, t]
+    return steps
 
 
 @loop

@@ -82,7 +82,7 @@ class _Newton:
         """A rough v from samples and short boxes. Gives the problem to go on with, the next width and the last."""
         (pieces, X, _), width, previous = self.everyone, FIRST_WIDTH * self.unit, EVERYTHING * self.unit
         share = min(1, EASY_BOX * self.unit / (pieces.span.mean() * squared_norms(X[:: 1 + pieces.n // SAMPLE]).mean()))
-        share = share if share < WORTH_STEPS and self.terms is None else 1
+        share = share if share < WORTH_STEPS else 1
         easier = Subproblem(pieces.scaled(share), X) if share < 1 else self.everyone
 
         for sample in _samples(easier):

@@ -26,7 +26,7 @@ from svm_qp.models.features import linear_rows
 from svm_qp.models.solver_names import read_solver
 from svm_qp.models.terms.affine import AffineTerms, not_affine
 from svm_qp.models.terms.affine_solve import solve_affine
-from svm_qp.models.terms.front import Names
+from svm_qp.models.terms.front import Names, refusing_by_name
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.constraints import Constraints
 from svm_qp.solution import Readout, Solution
@@ -124,4 +124,5 @@ def dual_of(primal: Any) -> Dual:
             f"{obstacle}, and dual() takes only constraints that are affine in w, b, scores and f. "
             "Leave that term out, or solve the primal: its solution has the prices and a certificate."
         )
-    return UsersDual(names, AffineTerms(names.model), primal.problem)
+    with refusing_by_name(primal):
+        return UsersDual(names, AffineTerms(names.model), primal.problem)

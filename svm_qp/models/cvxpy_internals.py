@@ -5,6 +5,7 @@ CVXPY compiles a problem for Clarabel into the data of:  minimize ½xᵀPx + c·
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import is_
 from threading import Event
 from typing import Any
 
@@ -22,6 +23,11 @@ from svm_qp.support.background import in_background
 
 GRACE_SECONDS = 0.5  # for a solver to notice its own time limit, and return its last point
 INSTANT_ROWS, INSTANT_ENTRIES = 2000, 20_000  # A smaller problem ends in milliseconds, and needs no thread.
+
+
+def compiled(problem: Any, solver: str = "CLARABEL", options: Mapping[str, Any] = {}) -> Any:
+    """The solver's data, and what takes its result back. Parameters count as their values, which costs far less."""
+    return problem.get_problem_data(solver, ignore_dpp=bool(problem.parameters()), solver_opts=dict(options))
 
 
 def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float, P: Any = None) -> Any:
@@ -54,7 +60,7 @@ def run_clarabel(data: dict[str, Any], options: dict[str, Any], seconds: float, 
 def lower_bound(problem: Any, options: dict[str, Any], seconds: float) -> float:
     """Minimize, and give the dual's value with allowance for what Clarabel left of stationarity. Its tolerances are
     relative to the largest coefficient, so its own value can lie well above the minimum."""
-    data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts=options)
+    data, chain, inverse = compiled(problem, "CLARABEL", options)
     result = run_clarabel(data, options, seconds)
     if not str(result.status).endswith("Solved"):
         return -np.inf
@@ -68,7 +74,7 @@ def lower_bound(problem: Any, options: dict[str, Any], seconds: float) -> float:
 
 def infeasibility_evidence(problem: Any, seconds: float) -> tuple[Any, Array, Any, Array] | None:
     """A, b, the sizes of the cones, and Clarabel's vector z, if it finds the problem infeasible."""
-    data = problem.get_problem_data("CLARABEL", solver_opts={})[0]
+    data = compiled(problem)[0]
     result = run_clarabel(data, {}, seconds)
     if "PrimalInfeasible" not in str(result.status):
         return None
@@ -86,8 +92,10 @@ def contains(term: Any, node: Any) -> bool:
 
 
 def with_arguments(term: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of an expression or a constraint, with each of its arguments changed."""
-    return term.copy([change(argument) for argument in term.args]) if term.args else term
+    """An expression or a constraint with each of its arguments changed. If none does, it is the same object: the
+    scores are found in a term by their identity."""
+    arguments = [change(argument) for argument in term.args]
+    return term if all(map(is_, arguments, term.args)) else term.copy(arguments)
 
 
 def swapped(term: Any, swaps: Mapping[int, Any]) -> Any:
@@ -95,9 +103,10 @@ def swapped(term: Any, swaps: Mapping[int, Any]) -> Any:
     return swaps[id(term)] if id(term) in swaps else with_arguments(term, lambda argument: swapped(argument, swaps))
 
 
-def dense_value(expression: Any) -> Array:
+def dense_value(expression: Any) -> Any:
+    """A sparse constant, or a diagonal variable, makes the value sparse."""
     value = expression.value
-    return value.toarray() if sparse.issparse(value) else np.asarray(value)
+    return value.toarray() if sparse.issparse(value) else value
 
 
 def set_unchecked(variable: Any, value: Any) -> None:
@@ -136,7 +145,7 @@ def affine_form(expressions: list[Any], variables: list[Any]) -> tuple[list[Any]
         constant = np.concatenate([np.ravel(dense_value(expression), "F") for expression in expressions])
         return [sparse.csr_array((size, variable.size)) for variable in variables], constant
     stated = cp.Problem(cp.Minimize(0), [expression <= 0 for expression in expressions])
-    data = stated.get_problem_data("CLARABEL", ignore_dpp=True, solver_opts={})[0]
+    data = compiled(stated)[0]
     A, b, defined = sparse.csr_array(data["A"]), data["b"], data["dims"].zero
     starts = data[cp.settings.PARAM_PROB].var_id_to_col
     slopes, constant = A[defined : defined + size], -b[defined : defined + size]
@@ -159,7 +168,7 @@ class PlusQuadratic:
     """
 
     def __init__(self, problem: Any, v: Any):
-        self._data = problem.get_problem_data("CLARABEL", solver_opts={})[0]
+        self._data = compiled(problem)[0]
         self._place = self._data[cp.settings.PARAM_PROB].var_id_to_col[v.id] + np.arange(v.size)
         self._own = _upper_triangle(self._data)
 

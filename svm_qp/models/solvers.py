@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.models.cvxpy_internals import GRACE_SECONDS, run_clarabel
+from svm_qp.models.cvxpy_internals import GRACE_SECONDS, compiled, dense_value, run_clarabel
 from svm_qp.support.background import in_background
 
 ANY_SCALE = {"equilibrate_min_scaling": 1e-12, "equilibrate_max_scaling": 1e12}
@@ -78,7 +78,7 @@ def run(problem: Any, solver: str, seconds: float, options: dict[str, Any]) -> b
     if seconds < math.inf and solver in TIME_LIMITS:
         options[TIME_LIMITS[solver]] = max(seconds, 1e-3)
     try:
-        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+        data, chain, inverse = compiled(problem, solver, options)
     except cp.SolverError as error:
         raise InvalidProblemError(f'{solver} cannot solve this kind of model. Use "CLARABEL".') from error
     try:
@@ -91,7 +91,7 @@ def run(problem: Any, solver: str, seconds: float, options: dict[str, Any]) -> b
             problem.unpack_results(raw, chain, inverse)
     except (cp.SolverError, TimeoutError):
         return False
-    values = [variable.value for variable in problem.variables()]
+    values = [dense_value(variable) for variable in problem.variables()]
     return all(value is not None and np.isfinite(value).all() for value in values)
 
 

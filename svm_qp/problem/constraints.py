@@ -50,6 +50,10 @@ class Constraints:
         return self.on_offsets.sum(axis=1)
 
     @property
+    def is_on_offsets_alone(self) -> Array:
+        return (np.diff(self.on_w.indptr) == 0) & (np.diff(self.on_scores.indptr) == 0)
+
+    @property
     def low(self) -> Array:
         """The least that each multiplier may be."""
         return np.where(self.is_equation, -np.inf, 0.0)

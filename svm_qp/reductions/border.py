@@ -82,7 +82,7 @@ class Bordered(Stated):
     def __init__(self, pool: Pool, constraints: ConstraintsInSpace, lines: Array):
         super().__init__(pool)
         self.constraints, self.lines, (own, rows, is_gram) = constraints, lines, pool.subproblem
-        self.scale = scale = constraints.unit / constraints.sizes()[lines]
+        self.scale = scale = constraints.unit / constraints.sizes(is_centred=True)[lines]
         coupling, low = scale[:, None] * constraints.coupling[lines], constraints.stated.low[lines]
         pieces = CoupledPieces.of(own, scale * constraints.target[lines], low, coupling)
         self._at_origin = np.zeros(len(lines))

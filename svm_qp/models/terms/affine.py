@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_qp.certificate import Space
-from svm_qp.errors import InfeasibleError
+from svm_qp.errors import InfeasibleError, InvalidProblemError
 from svm_qp.models.cvxpy_internals import nodes_of, swapped
 from svm_qp.models.terms.coefficients import coefficients_of
 from svm_qp.models.terms.setting import setting_for
@@ -67,6 +67,8 @@ class AffineTerms:
                 raise InfeasibleError(
                     f"No point is feasible: {key!r} cannot hold. Make its bound finite.", names=(key,)
                 )
+            if not all(np.isfinite(m).all() for m in (found.on_w[lines].data, found.on_scores[lines].data)):
+                raise InvalidProblemError(f"{key!r} multiplies a variable by infinity. Give it a finite weight.")
         sign = np.where(found.constant == -np.inf, 0.0, -1.0)  # An infinite bound becomes 0 ≥ −1.
         on_w, on_scores = (scale_rows(matrix, sign).copy() for matrix in (found.on_w, found.on_scores))
         on_w.eliminate_zeros()

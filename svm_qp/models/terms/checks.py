@@ -5,10 +5,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms.partial_optimize import PartialProblem
 from scipy import sparse
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.models.base import MODEL_VARIABLES
+from svm_qp.models.cvxpy_internals import nodes_of
 from svm_qp.models.symbols import AtNewRows
 from svm_qp.support.arrays import Array
 
@@ -29,6 +31,10 @@ def _checked_constraint(name: str, constraint: Any, own: Iterable[Any]) -> Any:
             f"{name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
             "Give a constraint or a list of them, as in subject_to(signs=model.w >= 0)."
         )
+    if constraint.is_complex() and not isinstance(constraint, cp.PSD):
+        raise InvalidProblemError(f"{name!r} is complex, so it has no real price. Constrain cp.real and cp.imag of it.")
+    if isinstance(constraint, cp.RelEntrConeQuad | cp.OpRelEntrConeQuad):
+        raise InvalidProblemError(f"{name!r} is a cone that CVXPY gives no multiplier for. State it with cp.rel_entr.")
     return _checked(name, constraint, constraint.is_dcp() and not isinstance(constraint, cp.FiniteSet), own)
 
 
@@ -48,6 +54,15 @@ def _checked(name: str, term: Any, is_convex: bool, own: Iterable[Any]) -> Any:
         raise InvalidProblemError(
             f"{name!r} is not convex by CVXPY's rules, so no gap could be proved. Bound a convex expression from "
             "above or a concave one from below, penalize convex ones, and use no integer variables."
+        )
+    if any(isinstance(node, PartialProblem) for node in nodes_of(term)):
+        raise InvalidProblemError(
+            f"{name!r} holds a problem of its own, as partial_optimize makes. Use that problem's objective in its "
+            "place, and add its constraints with subject_to: the model then optimizes its variables too."
+        )
+    if any(isinstance(node, cp.Expression) and node.is_constant() and node.variables() for node in nodes_of(term)):
+        raise InvalidProblemError(
+            f"{name!r} raises a variable to the power 0, which CVXPY misreads. Write ones instead."
         )
     owners = {v.owner.id if isinstance(v, AtNewRows) else v.id for v in variables}
     if any(other in MODEL_VARIABLES for other in owners - {v.id for v in own}):

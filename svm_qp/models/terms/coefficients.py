@@ -25,6 +25,7 @@ def coefficients_of(expressions: list[Any], model: Any) -> Coefficients:
     offsets = [getattr(model, name) for name in problem._offset_names]
     on_scores = [swapped(expression, {id(model._scores): scores}) for expression in expressions]
     (on_w, on_rows, *others), constant = affine_form(on_scores, [model._w, scores, *offsets, *model._slacks])
+    assert problem.is_linear or on_w.nnz == 0, "With a kernel, w is only used through the scores."
     on_named = sparse.hstack([on_w[:, :0], *others[: len(offsets)]]).toarray()
     named = problem._named_offsets(np.eye(len(offsets)))  # b, ρ and ε, each by the offsets
     on_offsets = on_named @ np.reshape([named[name] for name in problem._offset_names], (len(offsets),) * 2)

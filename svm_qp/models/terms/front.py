@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
 
-from svm_qp.errors import InfeasibleError, InvalidProblemError, NotCertifiedError
+from svm_qp.errors import InfeasibleError, InvalidProblemError, NotCertifiedError, SVMError
 from svm_qp.kernels.factor import ANY_RANK_ROWS, MAX_RANK, RankLimitError
 from svm_qp.models.new_rows import without_new_rows
 from svm_qp.models.terms.affine import AffineTerms, not_affine
@@ -21,13 +22,35 @@ from svm_qp.solution.prices import Price
 from svm_qp.solving.plan import Request
 from svm_qp.solving.steps import SMO
 from svm_qp.support.clock import Clock
+from svm_qp.support.report import listed
 
 
 def solve_with_terms(
     users: Any, request: Request, tol: float, clock: Clock, progress: bool, problem: BaseProblem | None = None
 ) -> Found:
     """`problem` may differ from the model's in C or ν. With no form, affine constraints need no CVXPY model."""
-    names = Names(users, problem or users.problem)
+    with refusing_by_name(users):
+        return _solved(Names(users, problem or users.problem), request, tol, clock, progress)
+
+
+@contextmanager
+def refusing_by_name(model: Any) -> Iterator[None]:
+    """CVXPY accepts some terms that it then cannot evaluate, differentiate or compile. Only its own errors count."""
+    try:
+        yield
+    except (SVMError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        modules = [frame.f_globals.get("__package__") or "" for frame, _ in walk_tb(error.__traceback__)]
+        if not any(module.startswith("cvxpy") for module in modules):
+            raise
+        raise InvalidProblemError(
+            f"CVXPY failed on your terms ({listed([repr(name) for name in model._terms])}), with "
+            f"{type(error).__name__}: {str(error).rstrip('.')}. State them with other atoms."
+        ) from error
+
+
+def _solved(names: "Names", request: Request, tol: float, clock: Clock, progress: bool) -> Found:
     if (obstacle := not_affine(names.model)) is None:
         terms = AffineTerms(names.model)
         with names.in_errors(terms):

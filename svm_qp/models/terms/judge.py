@@ -179,7 +179,8 @@ class Judge:
         b = problem._named_offsets(textbook.offsets)["b"]
         scores = textbook.f(pieces)[:: space.per_row]
         at = Values(w, textbook.offsets, xi.T if terms.uses_xi else 0.0, terms.probed(scores), outcome.extras)
-        measured = measure(terms, at, self.stated.moves(size, 64 * EPS * abs(b) / FEASIBLE), outcome.multipliers, size)
+        rounding_in_b = EPS * (64 * abs(b) + 4 * float(abs(self.stated.space.origin) @ abs(raw_w)))
+        measured = measure(terms, at, self.stated.moves(size, rounding_in_b / FEASIBLE), outcome.multipliers, size)
         if not (measured.violation <= FEASIBLE and math.isfinite(measured.cost)):
             return _Upper(math.inf, textbook, xi, measured, size)
         return _Upper(float(value + measured.cost), textbook, xi, measured, size + abs(measured.cost))

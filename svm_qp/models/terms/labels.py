@@ -32,7 +32,7 @@ def dependence_of(constraint: Any, model: Any) -> tuple[Matrix, Matrix] | None:
 
 
 def _affine_parts(expression: Any, size: int) -> list[Any]:
-    if expression.is_constant() or expression.size != size:
+    if expression.is_constant() or expression.is_complex() or expression.size != size:
         return []
     if expression.is_affine():
         return [expression]

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_qp.models.cvxpy_internals import dense_value
 from svm_qp.models.terms.terms import Terms, Values, is_equation, is_inequality
 from svm_qp.solution.prices import TRACE, Price
 from svm_qp.solving.state import REMOTE
-from svm_qp.support.arrays import Array, dense
+from svm_qp.support.arrays import Array
 
 NUDGE = 1e-4  # of an ordinary move: short enough to give a slope, and long enough to outlast rounding
 DIRECTIONS = 3  # One alone can be nearly tangent to a constraint, and make a slight violation seem large.
@@ -23,6 +24,7 @@ class Moves(NamedTuple):
 
     w: Array
     score: float
+    offset: float = 0.0  # what the move in w adds to a move in b, where the columns lie far from zero
 
 
 class Measurement(NamedTuple):
@@ -102,11 +104,10 @@ def _both_ways(terms: Terms, at: Values, moves: Moves, step: float, random: np.r
     """The point moved along a random direction, and against it."""
 
     def nudge(value: Any, ordinary: Any) -> Array:
-        value = dense(value) if hasattr(value, "toarray") else value
         scatter = random.choice([-1, 1], np.shape(value)) * random.uniform(0.5, 1, np.shape(value))
         return step * scatter * np.maximum(np.abs(value), ordinary)
 
-    w, offsets, xi = nudge(at.w, moves.w), nudge(at.offsets, moves.score), nudge(at.xi, moves.score)
+    w, offsets, xi = nudge(at.w, moves.w), nudge(at.offsets, moves.score + moves.offset), nudge(at.xi, moves.score)
     probes = [
         nudge(value, moves.score * abs(probe.matrix).sum(axis=1))
         for probe, value in zip(terms.probes, at.probes, strict=True)
@@ -124,5 +125,5 @@ def _both_ways(terms: Terms, at: Values, moves: Moves, step: float, random: np.r
 
 def _entries(constraint: Any) -> Array:
     if is_inequality(constraint) or is_equation(constraint):
-        return np.reshape(constraint.expr.value, constraint.shape).astype(float)
-    return np.concatenate([np.ravel(argument.value) for argument in constraint.args])
+        return np.reshape(dense_value(constraint.expr), constraint.shape).astype(float)
+    return np.concatenate([np.ravel(dense_value(argument)) for argument in constraint.args])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 
 from svm_qp.models import solvers
+from svm_qp.models.cvxpy_internals import dense_value
 from svm_qp.models.terms.stated import TermsOnFeatures
 from svm_qp.models.terms.terms import Values, multiplier
 from svm_qp.problem.pieces import Point
@@ -42,7 +43,7 @@ def run_own_model(model: Any, stated: TermsOnFeatures, pool: Pool, solver: str, 
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, solvers.settings(solver, may_be_infeasible=True)):
         return None
     multipliers = {name: multiplier(model._added[name]) for name in stated.terms.constraints}
-    extras = {variable: variable.value for variable in stated.terms.extra_variables}
+    extras = {variable: dense_value(variable) for variable in stated.terms.extra_variables}
     return Outcome(ModelAnswer.from_whole(Stated(pool), model.problem, model._read(solver)), multipliers, extras)
 
 
@@ -68,7 +69,7 @@ def run_pooled_model(
     if not solvers.run(model.cvxpy, solver, clock.seconds_left, settings):
         return None
     multipliers = {name: unit * value for name, value in stated.multipliers(constraints).items()}
-    extras = {variable: variable.value for variable in stated.terms.extra_variables}
+    extras = {variable: dense_value(variable) for variable in stated.terms.extra_variables}
     return Outcome(
         ModelAnswer.from_conditioned(Stated(pool), conditioned, model.problem, model._read(solver)), multipliers, extras
     )

@@ -36,6 +36,7 @@ from svm_qp.solving.state import State
 from svm_qp.solving.steps import RequireNoContradiction, Step, require_room_for_model
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
+from svm_qp.support.report import listed
 
 MOST_NEWTON_COLUMNS = 1000  # Each of its steps is a dense problem of this size for Clarabel.
 MOST_RESCALINGS = 12  # Each multiplies the cap on C by some hundreds.
@@ -84,8 +85,8 @@ def solve_under_terms(model: Any, solver: str, tol: float, clock: Clock, progres
     ]
     state.fallback = partial(judge.unproved_origin, state)
     advice = (
-        f"{solver} did not get there under your terms. Check that they can hold and keep the objective bounded "
-        "below, standardize the columns, or allow a larger tol."
+        f"{solver} did not get there under your terms ({listed([repr(name) for name in model._terms])}). Check that "
+        "they can hold and keep the objective bounded below, standardize the columns, or allow a larger tol."
     )
     return Found(run(steps, state, advice), *judge.found)
 

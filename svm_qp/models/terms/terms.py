@@ -83,7 +83,7 @@ class Terms:
             return self._all_scores.symbol
         if not contains(term, self._scores):
             return term
-        if isinstance(term, cp.Expression) and term.size <= MOST_PROBED and term.is_affine() and not term.parameters():
+        if isinstance(term, cp.Expression) and term.size <= MOST_PROBED and term.is_affine() and term.is_real():
             scores = cp.Variable(self._scores.shape)
             alone = swapped(term, {id(self._scores): scores})
             if len(alone.variables()) == 1:
@@ -108,7 +108,7 @@ def multiplier(constraint: Any) -> Array:
         return np.reshape(value[0], () if constraint.args[0].size == 1 else -1)
     if isinstance(value, list):  # Another cone's comes in parts.
         return np.concatenate([np.ravel(part) for part in value])
-    return np.reshape(np.asarray(value, float), constraint.shape)
+    return np.reshape(np.asarray(np.real(value), float), constraint.shape)
 
 
 def standard(constraint: Any) -> Any:
