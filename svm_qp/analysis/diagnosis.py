@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,15 +20,23 @@ from svm_qp.support.report import Table, listed
 
 MOST_LISTED, LEAST_SHARE = 5, 0.005  # rows, and the share of the gap that a listed one carries
 NEGLIGIBLE_ALPHA = 1e-4  # of the largest
-FURTHEST_C = 1e8  # times the problem's, either way, for the search by ‖w‖
+MOST_FACTOR = 1e12  # Another C is sought within this factor of the problem's.
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Diagnosis(Certificate):
     """A certificate that also says what is wrong, if it does not hold."""
 
-    causes: tuple[str, ...] = ()
-    gap_by_row: Array = field(default_factory=lambda: np.zeros(0), compare=False)  # each row's part of the gap
+    gap_by_row: Array = field(compare=False)  # each row's part of the gap
+    _given: "Numbers" = field(compare=False)
+    _has_alpha: bool = field(compare=False)
+
+    @cached_property
+    def causes(self) -> tuple[str, ...]:
+        """The likely ones. They are sought when first read, which without α takes some solves."""
+        find = causes_with_alpha if self._has_alpha else causes_without_alpha
+        with np.errstate(all="ignore"):
+            return () if self.holds else tuple(find(self._given, self.tol))
 
     @property
     def worst_rows(self) -> Array:
@@ -127,7 +136,7 @@ def _repairs_of_alpha(given: Numbers, tol: float) -> Iterator[tuple[str, Numbers
         (1 / 2, "the 1/2 is missing from the primal's |w|^2. Half this alpha is optimal for half this C."),
     ):
         yield cause, Numbers(_with_factor(problem, factor), factor * beta, None, None)
-    if 0 < (factor := _factor_by_alpha(given, tol)) < math.inf:
+    if 1 / MOST_FACTOR < (factor := _factor_by_alpha(given, tol)) < MOST_FACTOR:
         yield _another_C(problem, factor), given._replace(problem=_with_factor(problem, factor))
 
 
@@ -186,7 +195,7 @@ def _factor_by_norm(problem: Any, norm: float, tol: float) -> float | None:
 
     near, at_near = 0.0, excess(0.0)
     stride = -math.copysign(math.log(10), at_near)
-    while abs(near) < math.log(FURTHEST_C):
+    while abs(near) < math.log(MOST_FACTOR):
         if (at_far := excess(near + stride)) * at_near <= 0:
             return math.exp(brentq(excess, near, near + stride, xtol=tol / 10))
         if math.isclose(at_far, at_near, abs_tol=1e-9) and stride > 0:  # C no longer matters.
@@ -212,7 +221,4 @@ def gap_by_row(given: Numbers, found: Assessment) -> Array:
 
 def diagnosed(given: Numbers, tol: float, has_alpha: bool) -> Diagnosis:
     found = given.assessed(tol)
-    diagnosis = Diagnosis(**vars(found.certificate), gap_by_row=gap_by_row(given, found))
-    if diagnosis.holds:
-        return diagnosis
-    return replace(diagnosis, causes=tuple((causes_with_alpha if has_alpha else causes_without_alpha)(given, tol)))
+    return Diagnosis(**vars(found.certificate), gap_by_row=gap_by_row(given, found), _given=given, _has_alpha=has_alpha)

@@ -84,6 +84,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         check_is_fitted(self)
         return self._solutions
 
+    @property
+    def solution_(self) -> Any:
+        """The one `Solution` of a fit to two classes."""
+        if len(self.solutions_) > 1:
+            raise AttributeError("With more than two classes there is a solution for each pair. Use solutions_.")
+        return next(iter(self.solutions_.values()))
+
     def decision_function(self, X: Any) -> Array:
         rows = self._new_rows(X)
         if len(self.classes_) == 2:

@@ -34,7 +34,7 @@ from svm_qp.solving.plan import Request
 from svm_qp.support.names import Named
 
 
-class ConstrainedDual(NamedDual):
+class AffineDual(NamedDual):
     def __init__(self, problem: Any, lines: Constraints, variables: list[Any], rows: BaseProblem | None = None):
         """`variables` are the λ's, in the order of the lines. `rows` also has any new rows that the lines use."""
         self.problem, self._lines, self._rows, self._variables = problem, lines, rows or problem, variables
@@ -75,7 +75,7 @@ class ConstrainedDual(NamedDual):
         return replace(super()._read(solver), multipliers=self._lambda.value)
 
 
-class UsersDual(ConstrainedDual):
+class ConstrainedDual(AffineDual):
     """What `Primal.dual()` gives. `multipliers` has the variable of each of the user's constraints, by its name."""
 
     def __init__(self, names: Names, terms: AffineTerms, problem: BaseProblem):
@@ -104,7 +104,7 @@ class UsersDual(ConstrainedDual):
             return run_model(self, *how)
         if constraints is None:
             return run_model(Dual(problem), *how)
-        return run_model(ConstrainedDual(problem, constraints, [cp.Variable(constraints.m)]), *how)
+        return run_model(AffineDual(problem, constraints, [cp.Variable(constraints.m)]), *how)
 
     def _hold(self, solution: Solution) -> None:
         assert solution.affine is not None
@@ -125,4 +125,4 @@ def dual_of(primal: Any) -> Dual:
             "Leave that term out, or solve the primal: its solution has the prices and a certificate."
         )
     with refusing_by_name(primal):
-        return UsersDual(names, AffineTerms(names.model), primal.problem)
+        return ConstrainedDual(names, AffineTerms(names.model), primal.problem)
