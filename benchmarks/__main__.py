@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import accuracy, family, shipping, speed
+from benchmarks import accuracy, constraints, family, shipping, speed
 from benchmarks.calls import calls
 from benchmarks.chart import draw
 from benchmarks.measure import markdown
@@ -15,7 +15,8 @@ from benchmarks.measure import markdown
 SECTIONS = [
     *(accuracy.published, accuracy.agreement),
     *(speed.rbf, speed.unseen, speed.linear, speed.wide, speed.size, speed.small),
-    *(speed.constraints, speed.path, speed.linear_fit, speed.estimator, speed.start, calls),
+    *(constraints.constraints, constraints.constraints_sparse, constraints.constraints_rbf),
+    *(speed.path, speed.linear_fit, speed.estimator, speed.start, calls),
     *(family.family_rbf, family.family_linear, family.family_linear_fit, family.family_size),
     shipping.shipping,
 ]

@@ -49,11 +49,11 @@ def _with_intercept(model, X):
     return SimpleNamespace(coef_=model.coef_[:-1], intercept_=model.coef_[-1])
 
 
-def whole_primal(X, y, C, constrain=lambda w, scores: []):
+def whole_primal(X, y, C, constrain=lambda w, b, scores: []):
     """The textbook primal on Clarabel, given sparse rows where they are faster."""
     signs, w, b, xi = np.where(y == y.max(), 1.0, -1.0), cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(y))
     scores = compact(X) @ w + b
-    constraints = [cp.multiply(signs, scores) >= 1 - xi, xi >= 0, *constrain(w, scores)]
+    constraints = [cp.multiply(signs, scores) >= 1 - xi, xi >= 0, *constrain(w, b, scores)]
     cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(xi)), constraints).solve(solver="CLARABEL")
     return SimpleNamespace(coef_=w.value, intercept_=b.value)
 

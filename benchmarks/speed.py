@@ -6,7 +6,6 @@ import sys
 import tempfile
 from functools import partial
 
-import cvxpy as cp
 import numpy as np
 from scipy.linalg import eigh
 from sklearn import svm
@@ -118,32 +117,6 @@ def small(_):
 
     for kernel in (sq.Linear(), sq.RBF(0.1)):
         yield versus(repr(kernel), measure(partial(compared, kernel)), {"raw CVXPY": measure(partial(raw, kernel))})
-
-
-def constraints(folder):
-    """The user's constraints, against the whole CVXPY model. Each bound is half of its free value"""
-    for name in ("magic", "cod_rna", "a9a", "skin"):
-        X, y = load(folder, name)
-        free, member = sq.solve_primal(sq.Problem(X, y)).w, X[:, 0] > np.median(X[:, 0])
-        group = (member - member.mean()) / len(y)
-        covariance = abs(group @ X @ free)
-        terms = {
-            "w ≥ 0": lambda w, scores: [w >= 0],
-            "L1 budget": lambda w, scores, free=free: [cp.norm1(w) <= abs(free).sum() / 2],
-            "ball": lambda w, scores, free=free: [cp.norm2(w) <= np.linalg.norm(free) / 2],
-            "fairness": lambda w, scores, g=group, t=covariance / 2: [cp.abs(g @ scores) <= t],
-        }
-        for label, constrain in terms.items():
-            run, whole = (
-                measure(partial(constrained, X, y, constrain)),
-                measure(partial(peers.whole_primal, X, y, 1, constrain)),
-            )
-            yield versus(f"{name}, {label}", run, {"whole CVXPY": whole})
-
-
-def constrained(X, y, constrain):
-    model = sq.Primal(sq.Problem(X, y))
-    return model.subject_to(mine=constrain(model.w, model.scores)[0]).solve(progress=False)
 
 
 def path(folder):

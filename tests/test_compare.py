@@ -90,3 +90,8 @@ def test_b_under_a_nearly_flat_kernel():
 def test_true_models_agree_though_one_answer_was_finished_by_another_method(seed):
     problem = family_case(seed).problem
     assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).agree
+
+
+def test_an_optimum_too_small_for_the_solver_is_no_disagreement():
+    problem = family_case(60755).problem
+    assert sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).agree

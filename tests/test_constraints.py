@@ -115,9 +115,10 @@ def test_bad_terms_are_refused_by_name():
 
 
 def test_no_textbook_identity_is_applied():
-    model = sq.Primal(sq.Problem(*clouds()))
+    X, y = clouds()
+    model = sq.Primal(sq.Problem(X, y))
     solution = model.subject_to(flipped=model.w[0] <= -1).solve()
-    assert "stationarity" not in solution.certificate.residuals
+    assert solution.certificate.residuals["stationarity"] < 1e-9 < abs(solution.alpha * y @ X - solution.w).max()
     with pytest.raises(sq.InvalidProblemError, match="does not hold"):
         sq.compare(solution, sq.solve_dual(model.problem))
 
@@ -129,9 +130,11 @@ def test_a_wrong_answer_is_not_certified(monkeypatch):
     monkeypatch.setattr(Primal, "_read", lambda model, solver: replace(honest(model, solver), w=0.9 * model._w.value))
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError):
-        model.subject_to(cap=model.w <= 0.5).solve()
-    refined = model.subject_to(idle=model.w >= 0).solve()
-    assert (refined.solver, refined.form, refined.prices["idle"].any()) == ("active set", None, False)
+        model.subject_to(cap=cp.max(model.w) <= 0.5).solve()
+    affine = model.subject_to(cap=model.w <= 0.5).solve()
+    assert (affine.solver, affine.form, affine.w.max()) == ("active set", None, 0.5)
+    refined = model.subject_to(idle=cp.min(model.w) >= 0).solve()
+    assert (refined.solver, refined.form, refined.prices["idle"]) == ("active set", None, 0)
     assert refined.objective == approx(sq.solve_dual(model.problem).objective, rel=1e-6)
 
 
@@ -176,7 +179,7 @@ def test_a_failed_solve_claims_no_textbook_bounds(monkeypatch):
     monkeypatch.setattr("svm_qp.models.solvers.run", lambda *_: False)
     model = sq.Primal(sq.Problem(*clouds()))
     with pytest.raises(sq.NotCertifiedError) as caught:
-        model.subject_to(far=model.b >= 100).solve()
+        model.subject_to(far=cp.abs(cp.abs(model.b - 200)) <= 100).solve()
     assert caught.value.solution.certificate.gap == np.inf and list(caught.value.solution.terms) == ["far"]
 
 

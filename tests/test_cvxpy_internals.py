@@ -6,12 +6,15 @@ from pytest import approx
 
 from svm_qp.models.cvxpy_internals import (
     PlusQuadratic,
+    affine_form,
     contains,
     infeasibility_evidence,
     lower_bound,
+    mark_solved,
+    renumber,
     run_clarabel,
     set_unchecked,
-    store_solution,
+    store_values,
     swapped,
 )
 
@@ -27,7 +30,8 @@ def test_clarabel_can_be_run_on_compiled_data_and_cvxpy_unpacks_its_result():
 def test_a_problem_takes_a_solution_that_was_found_elsewhere():
     x = cp.Variable()
     problem = cp.Problem(cp.Minimize(x), [floor := x >= 4])
-    store_solution(problem, 4.0, {x: np.float64(4)}, {floor: 1.0})
+    store_values({x: np.float64(4)}, {floor: 1.0})
+    mark_solved(problem)
     assert (problem.status, problem.value, x.value, floor.dual_value) == ("optimal", 4, 4, 1)
 
 
@@ -59,3 +63,25 @@ def test_an_expression_can_be_rebuilt_on_other_nodes_and_indexing_keeps_a_sum_wh
     term = cp.norm1(total[:] + 2) <= 9
     set_unchecked(other, np.array([-1e-3, 5]))
     assert contains(term, total) and swapped(term, {id(total): other}).expr.value == approx(-1e-3)
+
+
+def test_the_matrices_of_affine_expressions():
+    x, unused = cp.Variable(3), cp.Variable(2)
+    (slopes, none), constant = affine_form([cp.cumsum(x + 1), cp.Parameter(value=2) * x[1] - 5], [x, unused])
+    assert slopes.toarray().tolist() == [[1, 0, 0], [1, 1, 0], [1, 1, 1], [0, 2, 0]] and none.nnz == 0
+    assert constant.tolist() == [1, 2, 3, -5]
+
+
+def test_renumbered_terms_compile_again():
+    x = cp.Variable()
+    terms = [cp.Minimize(x), x >= 4]
+    cp.Problem(terms[0], terms[1:]).solve()
+    before = x.id
+    renumber(terms)
+    assert x.id != before and cp.Problem(terms[0], terms[1:]).solve() == approx(4)
+
+
+def test_a_swap_keeps_what_it_does_not_touch():
+    x, other = cp.Variable(), cp.Variable()
+    untouched = 2 * x
+    assert contains(swapped(cp.abs(untouched) + other, {id(other): cp.Constant(1)}), untouched)

@@ -44,7 +44,9 @@ def test_small_solves_load_neither_numba_nor_matplotlib():
     assert run(script) == "set()\n"
 
 
-@pytest.mark.parametrize("build", [sq.Dual, sq.Primal, sq.solve_primal])
+@pytest.mark.parametrize(
+    "build", [sq.Dual, lambda p: sq.Primal(p).cvxpy, lambda p: sq.Primal(p).solve(), sq.solve_primal]
+)
 def test_a_model_past_its_limit_points_to_solve_dual(build):
     with pytest.raises(sq.InvalidProblemError, match=r"GB.*solve_dual"):
         build(sq.Problem(*clouds(60_000, 20), kernel=sq.RBF()))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import svm_qp as sq
+from svm_qp.models.features import kernel_factor
 from tests.conftest import clouds
 
 seeds = st.integers(0, 10_000)
@@ -108,5 +109,5 @@ def test_the_linear_dual_forms_no_square_matrix():
 
 def test_the_kernelized_primal_is_on_a_factor():
     X, y = clouds(2500, 2)
-    features = sq.Primal(sq.Problem(X, y, kernel=sq.RBF(0.2)))._factor.features
+    features = kernel_factor(sq.Problem(X, y, kernel=sq.RBF(0.2))).features
     assert features.shape[1] < 300 and abs(features @ features.T - sq.RBF(0.2)(X)).max() < 1e-10

@@ -281,3 +281,16 @@ def test_the_demo_saves_its_picture_anywhere_and_with_no_display(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
     assert "svm_qp_demo.png" in run.stdout
     assert plt.imread(tmp_path / "svm_qp_demo.png").std() > 0.05
+
+
+def test_coefficients_by_column():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)), columns=["$5-$10", "b", "c", "d" * 90])
+    model = sq.Primal(sq.Problem(table, y))
+    solution = model.subject_to(none=model.w["c"] == 0).solve()
+    ax = plot.coefficients(solution, ax=Figure().subplots())
+    drawn = {label.get_text()[:6]: bar.get_width() for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)}
+    assert drawn == {name[:6]: w for name, w in solution.coefficients.items()} and sorted(drawn.values()) == [
+        *drawn.values()
+    ]
+    assert not any(label.get_parse_math() or len(label.get_text()) > 40 for label in ax.get_yticklabels())
+    assert "2 largest of 4" in plot.coefficients(solution, ax=Figure().subplots(), most=2).get_title()

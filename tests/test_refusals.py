@@ -95,7 +95,7 @@ def test_a_poor_factor_costs_the_certificate_but_makes_no_false_bound(monkeypatc
     optimum = sq.solve_dual(problem).objective
     monkeypatch.setattr(features, "factorize", lambda gram: Factor(whole(gram).features[:, :3], whole(gram).pivots[:3]))
     model = sq.Primal(problem)
-    certificate = best(model.subject_to(idle=model.scores[0] <= 10).solve).certificate
+    certificate = best(model.subject_to(idle=cp.square(model.scores[0]) <= 100).solve).certificate
     assert certificate.dual <= optimum < certificate.primal and not certificate.holds
 
 

@@ -124,7 +124,7 @@ def test_a_spoiled_model_under_terms_is_not_certified(monkeypatch):
     spoil("primal, no half", monkeypatch)
     model = sq.Primal(lopsided(120, sq.Linear()))
     with pytest.raises(sq.NotCertifiedError):
-        model.subject_to(signs=model.w >= 0).solve()
+        model.subject_to(first=cp.square(model.w[0]) <= 0.01).solve()
 
 
 def real(name, kernel):
@@ -159,7 +159,7 @@ def test_a_small_model_is_solved_as_it_stands(form, kernel, C, monkeypatch):
     )
     solution = model.solve()
     assert (
-        compiled[0] is model.cvxpy
+        compiled[-1] is model.cvxpy
         and solution.form == model.form
         and "," not in solution.route.replace(", refined", "")
     )
@@ -186,5 +186,5 @@ def test_a_miss_under_terms_credits_no_method_that_did_not_run(monkeypatch):
     read = sq.Primal._read
     monkeypatch.setattr(sq.Primal, "_read", lambda *given: replace(raw := read(*given), objective=2 * raw.objective))
     model = sq.Primal(sq.Problem(*clouds()))
-    solution = model.subject_to(signs=model.w >= 0).solve()
+    solution = model.subject_to(size=cp.norm2(model.w) <= 0.5).solve()
     assert (solution.solver, solution.form) == ("CLARABEL", None) and "active set" not in solution.route

@@ -38,8 +38,9 @@ class AffineDual(NamedDual):
     def __init__(self, problem: Any, lines: Constraints, variables: list[Any], rows: BaseProblem | None = None):
         """`variables` are the λ's, in the order of the lines. `rows` also has any new rows that the lines use."""
         self.problem, self._lines, self._rows, self._variables = problem, lines, rows or problem, variables
-        # On rows of zeros, the textbook's dual has all but its norm.
-        textbook = Dual(problem._changed(X=np.zeros((problem.n, 1)), kernel=Linear()))
+        if "_textbook" not in vars(self):  # On rows of zeros, the textbook's dual has all but its norm.
+            self._textbook = Dual(problem._changed(X=np.zeros((problem.n, 1)), kernel=Linear()))
+        textbook = self._textbook
         self._lambda = lam = cp.hstack([cp.vec(variable, order="F") for variable in variables])
 
         objective = cp.Maximize(textbook._objective.expr + lines.target @ lam)
@@ -78,8 +79,9 @@ class AffineDual(NamedDual):
 class ConstrainedDual(AffineDual):
     """What `Primal.dual()` gives. `multipliers` has the variable of each of the user's constraints, by its name."""
 
-    def __init__(self, names: Names, terms: AffineTerms, problem: BaseProblem):
-        self._names, self._terms, variables, multipliers = names, terms, [], {}
+    def __init__(self, primal: Any, names: Names):
+        self._primal, self._names, self._terms = primal, names, AffineTerms(names.model)
+        terms, variables, multipliers = self._terms, [], {}
         for name, keys in names.keys_by_name().items():
             summing = sparse.block_diag([terms.summing(key) for key in keys], format="csr")
             shape = terms.shape(name) if keys == [name] else (summing.shape[0],)
@@ -87,17 +89,26 @@ class ConstrainedDual(AffineDual):
             variables.append(variable := cp.Variable(shape if is_one_line_each else summing.shape[1], name=name))
             multipliers[name] = variable if is_one_line_each else cp.reshape(summing @ variable, shape, order="F")
         self.multipliers = Named("constraint", multipliers)
-        super().__init__(problem, terms.constraints, variables, terms.setting[0])
+        super().__init__(primal.problem, terms.constraints, variables, terms.setting[0])
 
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
     ) -> Solution:
         """As `solve_dual`. The CVXPY variables and constraints then hold the solution's values."""
+        if any(term.parameters() for term in self._primal._terms.values()):
+            self._read_parameters()
         request = Request(self.form, read_solver(solver, self.form), own_model=self._rows is self.problem)
         with self._names.in_errors(self._terms):
             solution = solve_affine(self._terms, request, self._run_for, tol, inputs.start_clock(max_time), progress)
         self._hold(solution := self._names.applied(solution, self._terms))
         return solution
+
+    def _read_parameters(self) -> None:
+        """State the model again, on the same variables, with the values that the user's parameters have now."""
+        self._names = Names(self._primal, self.problem)
+        self._terms = terms = AffineTerms(self._names.model)
+        del self.constraints
+        super().__init__(self.problem, terms.constraints, self._variables, terms.setting[0])
 
     def _run_for(self, problem: Any, constraints: Any, *how: Any) -> Readout | None:
         if problem is self.problem:
@@ -125,4 +136,4 @@ def dual_of(primal: Any) -> Dual:
             "Leave that term out, or solve the primal: its solution has the prices and a certificate."
         )
     with refusing_by_name(primal):
-        return ConstrainedDual(names, AffineTerms(names.model), primal.problem)
+        return ConstrainedDual(primal, names)

@@ -3,6 +3,7 @@
 A bound on the absolute value of such an expression counts too: it is two affine constraints.
 """
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from svm_qp.errors import InfeasibleError, InvalidProblemError
 from svm_qp.models.cvxpy_internals import nodes_of, swapped
 from svm_qp.models.terms.coefficients import coefficients_of
 from svm_qp.models.terms.setting import setting_for
-from svm_qp.models.terms.terms import is_equation, is_inequality, multiplier, standard
+from svm_qp.models.terms.terms import is_equation, is_inequality, standard
 from svm_qp.problem import BaseProblem
 from svm_qp.problem.constraints import Constraints
 from svm_qp.support.arrays import Array, Matrix, scale_rows
@@ -61,14 +62,15 @@ class AffineTerms:
         self.lines = {key: slice(end - count, end) for key, count, end in zip(self._sides, counts, ends, strict=True)}
 
         found = coefficients_of([side for sides in self._sides.values() for side in sides], model)
+        weights = abs(found.on_w).sum(axis=1) + abs(found.on_scores).sum(axis=1) + abs(found.on_offsets).sum(axis=1)
         is_equality = np.repeat([is_equation(constraint) for constraint in self._stated.values()], counts)
         for key, lines in self.lines.items():
+            if not np.isfinite(weights[lines]).all():
+                raise InvalidProblemError(f"{key!r} multiplies a variable by infinity. Give it a finite weight.")
             if (found.constant[lines] == np.inf).any() or np.isinf(found.constant[lines])[is_equality[lines]].any():
                 raise InfeasibleError(
                     f"No point is feasible: {key!r} cannot hold. Make its bound finite.", names=(key,)
                 )
-            if not all(np.isfinite(m).all() for m in (found.on_w[lines].data, found.on_scores[lines].data)):
-                raise InvalidProblemError(f"{key!r} multiplies a variable by infinity. Give it a finite weight.")
         sign = np.where(found.constant == -np.inf, 0.0, -1.0)  # An infinite bound becomes 0 ≥ −1.
         on_w, on_scores = (scale_rows(matrix, sign).copy() for matrix in (found.on_w, found.on_scores))
         on_w.eliminate_zeros()
@@ -104,11 +106,15 @@ class AffineTerms:
         first = slice(self.lines[key].start, self.lines[key].start + self._stated[key].size)
         return self.constraints.on_w[first], self.constraints.on_scores[first]
 
-    def read_multipliers(self) -> Array:
-        """Of the lines, from the solved model. The price of an absolute value is that of its tighter side."""
-        lines = []
-        for key, sides in self._sides.items():
-            value = np.ravel(multiplier(self.model._added[key]), "F")
-            tighter = np.argmax([np.ravel(side.value, "F") for side in sides], axis=0)
-            lines += [value * (tighter == number) for number in range(len(sides))]
-        return np.concatenate(lines)
+    def with_both_sides(self) -> tuple[Any, list[Any]]:
+        """The model, and its constraints in the order of the lines. CVXPY gives an absolute value only the sum of its
+        two sides' multipliers, so those are stated apart."""
+        model, apart = (
+            self.model,
+            {key: [s <= 0 for s in sides] for key, sides in self._sides.items() if len(sides) > 1},
+        )
+        stated = [part for key, constraint in model._added.items() for part in apart.get(key, [constraint])]
+        if apart:
+            own = {name: c for name, c in model.constraints.items() if name not in {*model._added, *model._lists}}
+            (model := copy(model))._state(model._objective, own | {"yours": stated})
+        return model, stated

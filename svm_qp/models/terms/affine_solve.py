@@ -6,12 +6,14 @@ from operator import eq, le
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from svm_qp.kernels.gram import SMALL
 from svm_qp.models import solvers
 from svm_qp.models.base import is_well_scaled
 from svm_qp.models.terms.affine import AffineTerms
 from svm_qp.models.terms.feasibility import RequireFeasible
+from svm_qp.models.terms.terms import multiplier
 from svm_qp.problem import BaseProblem
 from svm_qp.problem.constraints import Constraints
 from svm_qp.solution import Readout, Solution
@@ -43,14 +45,20 @@ def primal_runner(terms: AffineTerms) -> RunModel:
     def run_primal(
         problem: BaseProblem, constraints: Constraints | None, solver: str, seconds: float, is_stiff: bool
     ) -> Readout | None:
-        model, read_multipliers = terms.model, terms.read_multipliers
-        if problem is not model.problem:
-            model, read_multipliers = _pooled_primal(type(model)(problem), constraints)
+        is_own = problem is terms.model.problem
+        model, read_multipliers = (
+            _own_primal(terms) if is_own else _pooled_primal(type(terms.model)(problem), constraints)
+        )
         if not solvers.run(model.cvxpy, solver, seconds, solvers.settings(solver, is_stiff, may_be_infeasible=True)):
             return None
         return replace(model._read(solver), multipliers=read_multipliers())
 
     return run_primal
+
+
+def _own_primal(terms: AffineTerms) -> tuple[Any, Callable[[], Any]]:
+    model, stated = terms.with_both_sides()
+    return model, lambda: np.concatenate([np.ravel(multiplier(constraint), "F") for constraint in stated])
 
 
 def _pooled_primal(model: Any, constraints: Constraints | None) -> tuple[Any, Callable[[], Any]]:

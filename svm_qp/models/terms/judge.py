@@ -179,7 +179,7 @@ class Judge:
         b = problem._named_offsets(textbook.offsets)["b"]
         scores = textbook.f(pieces)[:: space.per_row]
         at = Values(w, textbook.offsets, xi.T if terms.uses_xi else 0.0, terms.probed(scores), outcome.extras)
-        rounding_in_b = EPS * (64 * abs(b) + 4 * float(abs(self.stated.space.origin) @ abs(raw_w)))
+        rounding_in_b = EPS * (64 * abs(b) + 4 * float(abs(self.stated.space.origin) @ abs(np.asarray(raw_w))))
         measured = measure(terms, at, self.stated.moves(size, rounding_in_b / FEASIBLE), outcome.multipliers, size)
         if not (measured.violation <= FEASIBLE and math.isfinite(measured.cost)):
             return _Upper(math.inf, textbook, xi, measured, size)
