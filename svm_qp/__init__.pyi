@@ -14,6 +14,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InvalidProblemError as InvalidProblemError
 from .errors import NotCertifiedError as NotCertifiedError
 from .errors import SVMError as SVMError
+from .errors import UnknownNameError as UnknownNameError
 from .estimator import SVC as SVC
 from .estimator import SVR as SVR
 from .estimator import NuSVC as NuSVC

@@ -19,6 +19,7 @@ BUGS = {
     "alpha is optimal, and b should be {b:.6g}": lambda right, solve: {"alpha": right.alpha, "b": 1},
     "b has the wrong sign": lambda right, solve: {"alpha": right.alpha, "b": -right.b},
     "already signed by y": lambda right, solve: {"alpha": right.alpha * y, "b": right.b},
+    "labels were swapped": lambda right, solve: {"alpha": -right.alpha * y},
     "alpha has the wrong sign": lambda right, solve: {"alpha": -right.alpha},
     "is missing. These numbers": lambda right, solve: {"alpha": solve(intercept=False).alpha, "b": 0},
     "another C: 0.3, and not 2": lambda right, solve: {"alpha": solve(0.3).alpha, "b": solve(0.3).b},
@@ -86,3 +87,10 @@ def test_another_C_in_the_family(kind):
     other = sq.solve_dual(problem.with_C(0.13))
     star = {"alpha_star": other.alpha_star} if hasattr(other, "alpha_star") else {}
     assert "another C: 0.13," in sq.certify(problem, alpha=other.alpha, **star).causes[0]
+
+
+def test_the_bugs_of_other_problems():
+    tube, outliers = (sq.solve_dual(problem_of(kind)) for kind in ("regression", "one class"))
+    for numbers in ({"alpha": tube.alpha_star, "alpha_star": tube.alpha}, {"alpha": tube.alpha_star - tube.alpha}):
+        assert "swapped" in sq.certify(tube.problem, **numbers).causes[0]
+    assert "27 times too large" in sq.certify(outliers.problem, alpha=27 * outliers.alpha).causes[0]

@@ -109,3 +109,20 @@ def test_probabilities_and_penalties():
 def test_mistakes_are_explained(terms, data, words):
     with pytest.raises(sq.InvalidProblemError, match=words):
         sq.SVC(kernel="linear", terms=terms).fit(TABLE, y, **data)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_calibration_shows_the_terms_no_held_out_row(kernel):
+    seen = []
+
+    def record(model, sample_weight):
+        seen.append((model.problem.n, len(sample_weight)))
+        return model.subject_to(sure=model.scores[model.problem.y < 0] <= 0.5)
+
+    sq.SVC(kernel=kernel, probability=True, terms=record).fit(ROWS if kernel == "rbf" else sq.RBF(1)(ROWS), y)
+    assert seen == [(120, 120)] + [(96, 96)] * 5
+
+
+def test_a_margin_that_the_terms_made_negative():
+    with pytest.warns(UserWarning, match="Your terms made rho -"):
+        sq.NuSVC(kernel="linear", terms=lambda model: model.subject_to(back=model.w <= -1)).fit(ROWS, y)

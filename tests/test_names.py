@@ -181,3 +181,36 @@ def test_path_takes_a_model_with_terms(model, term):
         right = alone.subject_to(mine=[term(alone)]).solve()
         assert solution.objective == approx(right.objective) and solution.prices["mine"] == approx(right.prices["mine"])
     assert sq.path(model, [1])[0].objective == approx(model.solve().objective)
+
+
+def test_a_series_by_column_is_never_misread(model):
+    floors = pd.Series({"Income": 2.0, "Age": 0.0})
+    for misread in (lambda: model.w[["Age", "Income"]] >= floors, lambda: model.w @ model.solve().coefficients[::-1]):
+        with pytest.raises(sq.InvalidProblemError, match="by position"):
+            misread()
+    assert model.subject_to(low=model.w[floors.index] >= floors).solve().coefficients["Income"] == 2
+    free = model.solve()
+    shuffled = free.coefficients[::-1]
+    assert model.w[shuffled == free.w[1]].value == free.w[1] and sq.certify(model.problem, w=shuffled, b=free.b).holds
+
+
+def test_first_mistakes(model):
+    with pytest.raises(sq.InvalidProblemError, match="Give each term a name"):
+        model.subject_to(model.w >= 0)
+    with pytest.raises(sq.InvalidProblemError, match="own solve"):
+        sq.solve_dual(model.subject_to(signs=model.w >= 0))
+
+
+@pytest.mark.parametrize("of", ["xi", "scores"])
+def test_a_sum_over_a_group_that_has_no_row(model, of):
+    solution = model.subject_to(mine=cp.sum(getattr(model, of)[np.zeros(80, bool)]) <= 1).solve()
+    assert solution.objective == approx(model.solve().objective) and not solution.prices.binds["mine"]
+
+
+@pytest.mark.parametrize("kernel", [sq.Linear(), sq.RBF()], ids=repr)
+def test_a_conflict_is_found_among_bystanders(kernel):
+    model = sq.Primal(sq.Problem(TABLE, y, kernel=kernel))
+    with pytest.raises(sq.InfeasibleError, match="'up' and 'down' cannot"):
+        model.subject_to(up=model.scores[0] >= 1, down=model.scores[0] <= 0, idle=model.b <= 5).solve()
+    with pytest.raises(sq.InfeasibleError, match="'typo' cannot"):
+        model.subject_to(typo=cp.abs(model.scores @ (y / 80)) <= -0.01, idle=model.scores[1] >= 0).solve()

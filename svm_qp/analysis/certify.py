@@ -4,6 +4,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from svm_qp.analysis.diagnosis import Diagnosis, Numbers, beta_of, diagnosed, optimum_of
 from svm_qp.errors import InvalidProblemError
@@ -33,6 +34,12 @@ def certify(
     if w is not None:
         if not problem.is_linear:
             raise InvalidProblemError("Only the linear kernel has a vector w. Pass alpha and b alone.")
+        if (
+            isinstance(w, pd.Series)
+            and problem.columns
+            and len(w) == len(problem.columns) == len({*w.index, *problem.columns})
+        ):
+            w = w[list(problem.columns)]
         w = inputs.read_numbers(np.ravel(w), "w", problem.X.shape[1], "column")
     if alpha is None and (w is None or alpha_star is not None):
         raise InvalidProblemError("alpha is missing. Pass it, or with the linear kernel pass w and b alone.")

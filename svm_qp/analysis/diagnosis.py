@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from svm_qp.api import solve_as
 from svm_qp.certificate import Assessment, Certificate, Space, assess, pieces_in, space_of
 from svm_qp.errors import NotCertifiedError
-from svm_qp.problem import BaseProblem, Problem, TwoClassProblem
+from svm_qp.problem import BaseProblem, Problem, TubeProblem, TwoClassProblem
 from svm_qp.solution import Solution
 from svm_qp.solving.plan import Request
 from svm_qp.support.arrays import Array
@@ -121,7 +121,18 @@ def _repairs_of_alpha(given: Numbers, tol: float) -> Iterator[tuple[str, Numbers
     if isinstance(problem, TwoClassProblem):
         signed = given._replace(beta=problem.y * beta)
         yield "alpha is already signed by y, as scikit-learn's dual_coef_ is. Pass alpha * y.", signed
+        yield (
+            "alpha is signed by -y, as if the labels were swapped. Pass -alpha * y.",
+            signed._replace(beta=-signed.beta),
+        )
+    if isinstance(problem, TubeProblem):
+        layout, net = problem._layout, beta.reshape(problem.n, -1).sum(axis=1)
+        swapped = given._replace(beta=layout.beta(layout.alpha(-net)))
+        yield "alpha and alpha_star are swapped. alpha is for the rows above f.", swapped
     yield "alpha has the wrong sign, as a solver's multipliers can. Pass -alpha.", given._replace(beta=-beta)
+    if not hasattr(problem, "C") and 0 < (scale := abs(beta).sum() / abs(problem._pieces().sums).sum()) < math.inf:
+        cause = f"alpha is {scale:.6g} times too large, as on LIBSVM's scale. Divide it, b and rho by that."
+        yield cause, Numbers(problem, beta / scale, None, None)
     if isinstance(problem, Problem) and problem.intercept:
         cause = "the balance sum(alpha y) = 0 is missing. These numbers are optimal for the problem with no intercept."
         yield cause, Numbers(problem._changed(intercept=False), beta, None, None)

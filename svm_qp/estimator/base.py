@@ -199,7 +199,7 @@ class SingleSVM(BaseSVM):
             rows, y, kernel, names = self._read(X, y)
             weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
             y = None if y is None else inputs.read_targets(y, rows.shape[0])
-            terms = UsersTerms.read(self.terms, data, rows.shape[0])
+            terms = UsersTerms.read(self.terms, data, weights)
             self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights), terms=terms))
 
     def _scores(self, X: Any) -> Array:

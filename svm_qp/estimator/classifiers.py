@@ -60,7 +60,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
 
-        kernel, terms = kernel.fitted(rows, own_weights), UsersTerms.read(self.terms, data, rows.shape[0])
+        kernel, terms = kernel.fitted(rows, own_weights), UsersTerms.read(self.terms, data, own_weights)
         parts = Parts(kind, parameters | names, rows, codes, weights, kernel, classes, terms)
         self._solve(parts, self.n_jobs)
         self.classes_, self.class_weight_ = classes, factors
@@ -76,8 +76,12 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             lightest = totals[totals > 0].min()
             fields["nu"] = min(fields["nu"], 2 * lightest / (lightest + totals.max()))
         fold = copy(self)
-        fold._solve(replace(parts, weights=weights, fields=fields), self.n_jobs)
-        return fold._class_scores(take(parts.X, rows))
+        training, held_out = replace(parts, weights=weights, fields=fields), take(parts.X, rows)
+        if parts.terms is not None:  # A term could read the labels of rows that merely have no weight.
+            kept = np.flatnonzero(weights == parts.weights)
+            training, held_out = training.on_rows(kept), held_out if parts.kernel.reads_rows else held_out[:, kept]
+        fold._solve(training, self.n_jobs)
+        return fold._class_scores(held_out)
 
     @property
     def solutions_(self) -> Mapping[Any, Any]:
@@ -211,7 +215,10 @@ class NuSVC(BaseClassifier):
     def _scale(self, solution: Any) -> float:
         if solution.rho > 0 and not solution.certificate.is_zero:
             return 1 / solution.rho
-        warnings.warn(too_small_a_nu(self.nu), stacklevel=4)
+        under_terms = (
+            f"Your terms made rho {solution.rho:.3g}, so f is not divided by it. Constrain model.rho to keep a margin."
+        )
+        warnings.warn(under_terms if solution.terms else too_small_a_nu(self.nu), stacklevel=4)
         return 1.0
 
 

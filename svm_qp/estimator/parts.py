@@ -77,12 +77,18 @@ class Parts:
             return np.arange(len(self.weights))
         return np.flatnonzero((self.y == self.pairs[number, 0]) | (self.y == self.pairs[number, 1]))
 
+    def on_rows(self, rows: Array) -> Self:
+        if len(rows) == len(self.weights):
+            return self
+        X, fields = take(self.X, rows) if self.kernel.reads_rows else self.X[rows][:, rows], dict(self.fields)
+        fields["index"] = rows if fields["index"] is None else fields["index"][rows]
+        fields["columns"] = fields["columns"] if self.kernel.reads_rows else None
+        y, terms = None if self.y is None else self.y[rows], self.terms and self.terms.on_rows(rows)
+        return replace(self, fields=fields, X=X, y=y, weights=self.weights[rows], terms=terms)
+
     def problem(self, number: int) -> BaseProblem:
-        X, y, weights, fields = self.X, self.y, self.weights, dict(self.fields)
-        if len(rows := self.rows(number)) < len(weights):
-            X, y, weights = take(X, rows) if self.kernel.reads_rows else X[rows][:, rows], y[rows], weights[rows]  # type: ignore[index]
-            fields["index"] = rows if fields["index"] is None else fields["index"][rows]
-            fields["columns"] = fields["columns"] if self.kernel.reads_rows else None
+        own = self.on_rows(self.rows(number))
+        X, y, weights, fields = own.X, own.y, own.weights, dict(own.fields)
         if self.classes is not None:
             fields["classes"], y = self.classes[self.pairs[number]], np.where(y == self.pairs[number, 1], 1.0, -1.0)
         return self.kind._checked(X=X, weights=weights, kernel=self.kernel, **fields, **({} if y is None else {"y": y}))

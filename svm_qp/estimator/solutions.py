@@ -15,7 +15,7 @@ MOST_IN_FLOAT64 = 100  # With more pairs, the residuals of their certificates wo
 
 
 @dataclass(frozen=True)
-class Unpickled:
+class PickledSolution:
     """What a pickle keeps of a solution."""
 
     certificate: Certificate
@@ -85,7 +85,7 @@ class Solutions(Mapping[Any, Any]):
             )
             named = dict(zip(self._names, residuals, strict=True))
             certificate = Certificate(primal, dual, rounding, named, self._tol, negligible)
-            return Unpickled(certificate, self._prices.get(number, Prices({})))
+            return PickledSolution(certificate, self._prices.get(number, Prices({})))
         if number not in self._kept:
             return self._parts.solve(number, self._options)
         kept = self._kept[number]

@@ -24,7 +24,7 @@ class UsersTerms(NamedTuple):
     data: dict[str, Any]
 
     @classmethod
-    def read(cls, function: Any, data: Mapping[str, Any], n: int) -> Self | None:
+    def read(cls, function: Any, data: Mapping[str, Any], sample_weight: Array) -> Self | None:
         if function is None:
             if data:
                 raise InvalidProblemError(
@@ -34,6 +34,7 @@ class UsersTerms(NamedTuple):
         if not callable(function):
             raise InvalidProblemError(f"terms is {function!r:.60}. Give a function from a model to a model, {EXAMPLE}.")
         signature, known = inspect.signature(function), data_names(function)
+        data = {**data, "sample_weight": sample_weight} if "sample_weight" in known else data
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
         if not takes_any and (unknown := [name for name in data if name not in known]):
             raise unknown_name(unknown[0], known, "argument of your terms function")
@@ -44,7 +45,7 @@ class UsersTerms(NamedTuple):
                 f"terms cannot be called with a model and what fit got: {error}. Pass each further argument to fit by "
                 "name, as in fit(X, y, group=...), or through a Pipeline as svc__group."
             ) from error
-        return cls(function, {name: _by_row(name, values, n) for name, values in data.items()})
+        return cls(function, {name: _by_row(name, values, len(sample_weight)) for name, values in data.items()})
 
     def on_rows(self, rows: Array) -> Self:
         by_row = {name: getattr(values, "iloc", values)[rows] for name, values in self.data.items()}

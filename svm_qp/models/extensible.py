@@ -17,7 +17,7 @@ from svm_qp.models.cvxpy_internals import contains, store_values, swapped
 from svm_qp.models.new_rows import places_of, symbols_in, through_the_scores, with_new_rows
 from svm_qp.models.solver_names import read_solver
 from svm_qp.models.symbols import AtNewRows, ByColumn
-from svm_qp.models.terms.checks import checked_constraints, checked_penalty
+from svm_qp.models.terms.checks import checked_constraints, checked_penalty, require_names
 from svm_qp.models.terms.front import solve_with_terms
 from svm_qp.models.terms.setting import convex_under
 from svm_qp.models.terms.solve import Found
@@ -67,8 +67,9 @@ class ExtensibleModel(Model):
             symbol.value = self._shared.solution.predictor._function(rows)
         return symbol
 
-    def subject_to(self, /, **constraints: Any) -> Self:
+    def subject_to(self, /, *unnamed: Any, **constraints: Any) -> Self:
         """A new model with these named, convex CVXPY constraints added. A name may have a list of them."""
+        require_names(unnamed, "subject_to(signs=model.w >= 0)")
         own = self._variables()
         parts = {name: checked_constraints(name, given, own) for name, given in constraints.items()}
         added = {key: constraint for named in parts.values() for key, constraint in named.items()}
@@ -78,8 +79,9 @@ class ExtensibleModel(Model):
         model._state(self._objective, {**self.constraints, **self._floors(added), **by_name})
         return model
 
-    def penalize(self, /, **terms: Any) -> Self:
+    def penalize(self, /, *unnamed: Any, **terms: Any) -> Self:
         """A new model with these named, convex CVXPY expressions added to the objective."""
+        require_names(unnamed, "penalize(lasso=cp.norm1(model.w))")
         model, own, objective = self._extended(terms), self._variables(), self._objective
         model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
         model._state(type(objective)(sum(terms.values(), objective.expr)), {**self.constraints, **self._floors(terms)})

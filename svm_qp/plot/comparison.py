@@ -12,7 +12,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, panels
 from svm_qp.plot.rows import rows_of, side_entries
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, legend_below
+from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, legend_below, verbatim
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
@@ -75,7 +75,7 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
 
     drawn = np.concatenate([values[has_dot], tolerances[has_tolerance]])
     ax.set_xlim(drawn.min(initial=1e-12) / 1e3, drawn.max(initial=1e-6) * 10)
-    ax.set_yticks(places, [check.meaning for check in checks], fontsize="small")
+    ax.set_yticks(places, [check.meaning for check in checks], fontsize="small", **verbatim())
     ax.set(ylim=(len(checks) - 0.5, -0.5), xlabel="size of the residual", title=title)
     ax.grid(axis="x", color=PALE, linewidth=0.5)
     legend_below(ax, entries)

@@ -112,6 +112,8 @@ def read_parameters(C: Any, loss: Any, intercept: Any) -> dict[str, Any]:
 
 
 def require_problem(problem: AnyProblem) -> AnyProblem:
+    if hasattr(problem, "subject_to"):
+        raise InvalidProblemError("Expected a Problem, not a model. Call the model's own solve() or dual().")
     if not isinstance(problem, BaseProblem):
         raise InvalidProblemError(f"Expected a Problem, not {type(problem).__name__}. Pass Problem(X, y).")
     return problem

@@ -2,6 +2,7 @@
 
 import math
 
+from svm_qp.certificate.constrained import FEASIBLE
 from svm_qp.solution import Solution
 from svm_qp.solving.state import State
 from svm_qp.support.arrays import EPS
@@ -23,6 +24,11 @@ def _cause(state: State, best: Solution, advice: str) -> str:
         return f"The time ran out at max_time={clock.max_time:g} s. Allow more time, or a larger tol."
     if advice and not certificate.limited_by_rounding:
         return advice
+    if certificate.residuals.get("constraints", 0) > FEASIBLE:
+        return (
+            "No point was found that meets your constraints, and no proof that none does. Check that they can hold "
+            "together, or standardize the columns."
+        )
     if problem.is_hard and certificate.primal == math.inf:
         return (
             "No separating hyperplane was found, and no proof that none exists: the classes overlap, or are too "

@@ -61,7 +61,7 @@ class AffineTerms:
         ends = np.cumsum(counts).tolist()
         self.lines = {key: slice(end - count, end) for key, count, end in zip(self._sides, counts, ends, strict=True)}
 
-        found = coefficients_of([side for sides in self._sides.values() for side in sides], model)
+        self._found = found = coefficients_of([side for sides in self._sides.values() for side in sides], model)
         weights = abs(found.on_w).sum(axis=1) + abs(found.on_scores).sum(axis=1) + abs(found.on_offsets).sum(axis=1)
         is_equality = np.repeat([is_equation(constraint) for constraint in self._stated.values()], counts)
         for key, lines in self.lines.items():
@@ -104,7 +104,7 @@ class AffineTerms:
     def dependence(self, key: str) -> tuple[Matrix, Matrix]:
         """For each entry, the columns and the rows that it depends on."""
         first = slice(self.lines[key].start, self.lines[key].start + self._stated[key].size)
-        return self.constraints.on_w[first], self.constraints.on_scores[first]
+        return self._found.on_w[first], self._found.on_scores[first]
 
     def with_both_sides(self) -> tuple[Any, list[Any]]:
         """The model, and its constraints in the order of the lines. CVXPY gives an absolute value only the sum of its

@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.elementwise.power import Power
 from cvxpy.transforms.partial_optimize import PartialProblem
 from scipy import sparse
 
@@ -13,6 +14,11 @@ from svm_qp.models.base import MODEL_VARIABLES
 from svm_qp.models.cvxpy_internals import nodes_of
 from svm_qp.models.symbols import AtNewRows
 from svm_qp.support.arrays import Array
+
+
+def require_names(unnamed: tuple[Any, ...], example: str) -> None:
+    if unnamed:
+        raise InvalidProblemError(f"Give each term a name, as in {example}.")
 
 
 def checked_constraints(name: str, given: Any, own: Iterable[Any]) -> dict[str, Any]:
@@ -60,7 +66,9 @@ def _checked(name: str, term: Any, is_convex: bool, own: Iterable[Any]) -> Any:
             f"{name!r} holds a problem of its own, as partial_optimize makes. Use that problem's objective in its "
             "place, and add its constraints with subject_to: the model then optimizes its variables too."
         )
-    if any(isinstance(node, cp.Expression) and node.is_constant() and node.variables() for node in nodes_of(term)):
+    if any(
+        isinstance(node, Power) and node.size and node.is_constant() and node.variables() for node in nodes_of(term)
+    ):
         raise InvalidProblemError(
             f"{name!r} raises a variable to the power 0, which CVXPY misreads. Write ones instead."
         )

@@ -43,7 +43,12 @@ def _is_proved_infeasible(constraints: list[Any], clock: Clock) -> bool:
         evidence = infeasibility_evidence(trial, clock.seconds_left)
     except TimeoutError:
         return False
-    return evidence is not None and is_farkas_proof(*evidence)
+    if evidence is None:
+        return False
+    A, b, cones, z = evidence
+    weight = abs(z) * (abs(A).sum(axis=1) + np.nan_to_num(abs(b), posinf=0))
+    without_traces = z * (weight > NEGLIGIBLE * weight.max())  # which the solver leaves on bystanders
+    return is_farkas_proof(A, b, cones, z.copy()) or is_farkas_proof(A, b, cones, without_traces)
 
 
 def is_farkas_proof(A: Any, b: Array, cones: Any, z: Array) -> bool:

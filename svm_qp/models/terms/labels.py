@@ -46,7 +46,7 @@ def _affine_parts(expression: Any, size: int) -> list[Any]:
 def labelled(price: Price, dependence: tuple[Matrix, Matrix] | None, problem: BaseProblem) -> Price:
     if dependence is None:
         return price
-    columns, rows = map(sparse.csr_array, dependence)
+    columns, rows = dependence
     by_column, by_row = _few(columns), _few(rows)
     index = range(problem.n) if problem.index is None else problem.index
 
@@ -64,5 +64,6 @@ def labelled(price: Price, dependence: tuple[Matrix, Matrix] | None, problem: Ba
 
 
 def _few(dependence: Matrix) -> list[list[int]]:
+    dependence = sparse.csr_array(dependence != 0)
     places, ranges = dependence.indices, pairwise(dependence.indptr.tolist())
     return [sorted(places[start:end].tolist()) if 0 < end - start <= MOST_NAMED else [] for start, end in ranges]
