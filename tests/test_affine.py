@@ -12,6 +12,7 @@ from scipy import sparse
 import svm_qp as sq
 from svm_qp.models.constrained_dual import AffineDual
 from svm_qp.models.terms.affine import AffineTerms
+from svm_qp.models.terms.coefficients import matrices_of
 from svm_qp.problem.pieces import Point
 from svm_qp.solving import steps
 from svm_qp.solving.state import State
@@ -264,3 +265,11 @@ def test_awkward_cases(seed):
     found = verdicts(seed, constrained_case)
     assert not [verdict for verdict in found if verdict.isupper()]
     assert "not certified" not in found or np.finfo(np.longdouble).eps == np.finfo(float).eps
+
+
+def test_large_products_that_are_set_apart_keep_their_matrices():
+    x, M = cp.Variable(3000), np.random.default_rng(0).normal(size=(2, 3000))
+    expressions = [M @ x[:] + x[:2], 2 * (x @ M.T) - 1, M[0] @ x[::-1], sparse.csr_array(M) @ x, x[:] @ M[1]]
+    (slopes,), constant = matrices_of(expressions, [x])
+    x.value = np.arange(3000) % 7
+    assert slopes @ x.value + constant == approx(np.hstack([expression.value for expression in expressions]))

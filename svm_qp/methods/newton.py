@@ -109,6 +109,7 @@ class _Newton:
     def _narrow(self, subproblem: Subproblem, width: float, previous: float) -> float:
         """Narrow the band until it holds few pieces, or stops losing any. Gives the last width."""
         residual, count = residual_at(subproblem, self.at.v), subproblem.pieces.n
+        spreads: list[float] = []  # of the scores, at each width
         while not self.has_stalled:
             last_good = self.at
             residual = self._settle(subproblem, residual, width, previous)
@@ -116,9 +117,9 @@ class _Newton:
                 self.at, self.has_stalled = last_good, False
                 return previous
             count, before = int(np.count_nonzero(abs(residual) < width / 2)), count
-            is_stuck = count > STUCK_SHARE * before and width < STUCK_WIDTH * np.std(
-                subproblem.pieces.target - residual
-            )
+            spreads.append(spread := np.std(subproblem.pieces.target - residual))
+            is_narrow = width < STUCK_WIDTH * spread or (self.terms is not None and _vanishes(spreads, self.unit))
+            is_stuck = count > STUCK_SHARE * before and is_narrow
             if count <= self.columns + SPARE or is_stuck or width < NARROWEST * self.unit or self.clock.expired:
                 break
             is_near = _nearest(residual, radius=LASTING_RADIUS * width, least=LASTING_LEAST + 4 * self.columns)
@@ -145,6 +146,11 @@ class _Newton:
     def _minimize(self, subproblem: Subproblem, width: float, previous: float) -> None:
         self.at, has_settled = minimize(subproblem, self.at, width, previous, self.terms, self.clock)
         self.has_stalled |= not has_settled and self.terms is None  # Under terms, no other method could take over.
+
+
+def _vanishes(spreads: list[float], unit: float) -> bool:
+    """Terms can make w = 0 the best. The scores are then flat, or shrink with the band and never leave it."""
+    return spreads[-1] < NARROWEST * unit or (len(spreads) > 2 and spreads[-1] < spreads[-3] / NARROWING**1.5)
 
 
 def _shortened(pieces: Pieces, longest: float) -> Pieces:

@@ -71,7 +71,7 @@ def _best_candidate(state: State) -> Candidate:
     if state.incumbent.best is None:
         state.route.add("no solver returned a point" if state.point is None else "stopped early")
         if state.fallback is not None:
-            return state.fallback()
+            return state.fallback(state)
         state.incumbent.offer(
             state.point or Point(state.pieces.vertex(), state.pieces.target), state.guessed_by or "none"
         )

@@ -56,7 +56,7 @@ class State:
     goal: Goal
     incumbent: Incumbent
     run_model: RunModel | None = None
-    fallback: Callable[[], Candidate] | None = None  # what to report if no step offers anything
+    fallback: Callable[["State"], Candidate] | None = None  # what to report if no step offers anything
     route: Route = field(default_factory=Route)
 
     point: Point | None = None  # the start, and then the latest guess

@@ -15,6 +15,7 @@ import cvxpy as cp
 import numpy as np
 
 from svm_qp.certificate import Space
+from svm_qp.certificate.products import exact_sum
 from svm_qp.certificate.space import UNIT
 from svm_qp.kernels.factor import Factor
 from svm_qp.models import solvers
@@ -69,7 +70,7 @@ def lagrangian_bound(stated: TermsOnFeatures, state: State, near: Near) -> Bound
 
     objective, box = cp.sum_squares(w) / 2 - stated.space.coefficients(beta) @ w + penalty, []
     for group, offset in enumerate(offsets):
-        objective -= math.fsum([*by_piece[pieces.members(group)], -pieces.sums[group]]) * offset
+        objective -= exact_sum(by_piece[pieces.members(group)], -pieces.sums[group]) * offset
         box += [
             offset / unit >= (near.offsets[group] - reach) / unit,
             offset / unit <= (near.offsets[group] + reach) / unit,

@@ -83,7 +83,7 @@ def solve_under_terms(model: Any, solver: str, tol: float, clock: Clock, progres
         SolvePoolUnderTerms(judge, model, solver, guesses_units=stiff, is_retry=True),
         SolvePoolUnderTerms(judge, model, solver, guesses_units=not stiff),
     ]
-    state.fallback = partial(judge.unproved_origin, state)
+    state.fallback = judge.unproved_origin
     advice = (
         f"{solver} did not get there under your terms ({listed([repr(name) for name in model._terms])}). Check that "
         "they can hold and keep the objective bounded below, standardize the columns, or allow a larger tol."

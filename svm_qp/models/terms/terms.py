@@ -13,7 +13,8 @@ import numpy as np
 from cvxpy.constraints import Equality, Inequality
 from scipy import sparse
 
-from svm_qp.models.cvxpy_internals import affine_form, contains, set_unchecked, swapped, with_arguments
+from svm_qp.models.cvxpy_internals import contains, set_unchecked, swapped, with_arguments
+from svm_qp.models.terms.coefficients import matrices_of
 from svm_qp.support.arrays import Array, Matrix, dense
 
 MOST_PROBED = 64  # A longer affine function of the scores is left as it is, on a probe of all of them.
@@ -87,7 +88,7 @@ class Terms:
             scores = cp.Variable(self._scores.shape)
             alone = swapped(term, {id(self._scores): scores})
             if len(alone.variables()) == 1:
-                (slopes,), constant = affine_form([alone], [scores])
+                (slopes,), constant = matrices_of([alone], [scores])
                 self.probes.append(Probe(cp.Variable(term.size), dense(slopes)))
                 return cp.reshape(self.probes[-1].symbol + constant, term.shape, order="F")
         return with_arguments(term, self._probed)
