@@ -13,6 +13,7 @@ import svm_qp as sq
 from svm_qp.models.constrained_dual import AffineDual
 from svm_qp.models.terms.affine import AffineTerms
 from svm_qp.models.terms.coefficients import matrices_of
+from svm_qp.models.terms.restate import restated
 from svm_qp.problem.pieces import Point
 from svm_qp.solving import steps
 from svm_qp.solving.state import State
@@ -43,7 +44,7 @@ def binding(model):
 
 
 def state_of(model):
-    terms = AffineTerms(model._restated(model.problem))
+    terms = AffineTerms(restated(model, model.problem))
     return State.of(terms.setting[0], 1e-6, Clock(), False, terms.setting[1], constraints=terms.constraints)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import svm_qp as sq
+from svm_qp.solving.fallbacks import CancelOpposites
 from svm_qp.solving.plan import MODEL_BUDGET, Request, Shape, plan
 from svm_qp.solving.steps import (
-    CancelOpposites,
     FinishGuess,
     MakeGuess,
     RequireLowRank,

@@ -229,7 +229,7 @@ def test_version_1_files_open_whole(name, objective, prices, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:The file does not hold")
 @pytest.mark.parametrize(
-    "path", sorted(VERSION_1.parent.glob("version_[23]/*.npz")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+    "path", sorted(VERSION_1.parent.glob("version_[234]/*.npz")), ids=lambda p: f"{p.parent.name}/{p.stem}"
 )
 def test_later_versions_open_whole(path, tmp_path):
     """Each file is named for its objective."""

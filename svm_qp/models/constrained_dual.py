@@ -26,7 +26,8 @@ from svm_qp.models.features import linear_rows
 from svm_qp.models.solver_names import read_solver
 from svm_qp.models.terms.affine import AffineTerms, not_affine
 from svm_qp.models.terms.affine_solve import solve_affine
-from svm_qp.models.terms.front import Names, refusing_by_name
+from svm_qp.models.terms.front import refusing_by_name
+from svm_qp.models.terms.naming import Names
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.constraints import Constraints
 from svm_qp.solution import Readout, Solution

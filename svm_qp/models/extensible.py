@@ -14,15 +14,14 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels.factor import Factor
 from svm_qp.models.base import Model
 from svm_qp.models.cvxpy_internals import contains, store_values, swapped
-from svm_qp.models.new_rows import places_of, symbols_in, through_the_scores, with_new_rows
+from svm_qp.models.new_rows import symbols_in
 from svm_qp.models.solver_names import read_solver
 from svm_qp.models.symbols import AtNewRows, ByColumn
 from svm_qp.models.terms.checks import checked_constraints, checked_penalty, require_names
 from svm_qp.models.terms.front import solve_with_terms
-from svm_qp.models.terms.setting import convex_under
 from svm_qp.models.terms.solve import Found
 from svm_qp.models.whole import WholePrimal
-from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem import inputs
 from svm_qp.solution import Solution
 from svm_qp.solving.plan import Request
 
@@ -144,29 +143,6 @@ class ExtensibleModel(Model):
         model = copy(self)
         model._shared = self._shared
         return model
-
-    def _restated(self, problem: BaseProblem) -> Self:
-        """This model's terms on another problem with the same rows. Any new rows under a kernel are added to those."""
-        symbols, n = symbols_in(self._terms.values()), self.problem.n
-        if problem is self.problem and not symbols:
-            return self
-        if symbols and not problem.kernel.reads_rows:
-            problem = convex_under(problem, self._uses(self.b), uses_rows=True)
-        model = type(self)(with_new_rows(problem, symbols))
-        slacks = [xi[:n] for xi in model._slacks] if model.problem.n > n else model._slacks
-        if problem.kernel.reads_rows:
-            at_new_rows = [model._scores[place] for place in places_of(symbols, n)]
-        else:
-            at_new_rows = [through_the_scores(model, symbol.rows, self._uses(self.b)) for symbol in symbols]
-        pairs = [
-            *zip(self._variables(), [model._w, *slacks, *model._variables()[1 + len(slacks) :]], strict=True),
-            *zip(symbols, at_new_rows, strict=True),
-            (self._scores, model._scores[:n]),
-        ]
-        swaps = {id(ours): theirs for ours, theirs in pairs}
-        model = model.subject_to(**{key: swapped(term, swaps) for key, term in self._added.items()})
-        model._lists = self._lists
-        return model.penalize(**{name: swapped(term, swaps) for name, term in self._penalties.items()})
 
     def _whole(self) -> WholePrimal | None:
         is_stated = self.problem.is_linear or (self._factor is not None and not symbols_in(self._terms.values()))

@@ -12,7 +12,7 @@ from svm_qp.reductions.as_pieces import AsPieces
 from svm_qp.solving.state import State
 
 
-def under_constraints(method: Method, state: State, clips_w: bool) -> Method:
+def under_constraints(method: Method, name: str, state: State, clips_w: bool) -> Method:
     """Newton's method takes each step under the constraints. The others take them as further pieces, but for
     the bounds on w, if the method `clips_w` to those."""
     constraints = state.constraints
@@ -26,7 +26,7 @@ def under_constraints(method: Method, state: State, clips_w: bool) -> Method:
 
     def with_more_pieces(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
         if start is None and pieces.sums.any() and method is not interior_guess:  # Only finite boxes can share a sum.
-            start = state.incumbent.offer(method(pieces, space, goal, None, accept).point, "guess")
+            start = state.incumbent.offer(method(pieces, space, goal, None, accept).point, name)
         more = AsPieces(pieces, constraints, clips_w)
         run = method if more.bounds is None else partial(method, bounds=more.bounds.limits)  # type: ignore[call-arg]
 

@@ -81,9 +81,8 @@ class Incumbent:
         """No method reaches an optimum of 0 exactly, so w = 0 itself is tried if β leaves room for that."""
         zero = np.zeros(len(found.coefficients))
         if self.pieces.allows_zero:
-            self.offer_function(
-                np.zeros(len(beta)), zero, solver, answer, None if multipliers is None else 0 * multipliers
-            )
+            idle = None if multipliers is None else 0 * multipliers
+            self.offer_function(np.zeros(len(beta)), zero, solver, answer, idle)
         elif found.certificate.dual >= -self.space.resolution(beta):
             self.offer_function(beta, zero, solver, answer, multipliers)
 

@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 from svm_qp.kernels.factor import ANY_RANK_ROWS
 from svm_qp.kernels.gram import SMALL
+from svm_qp.solving.fallbacks import CancelOpposites, IgnoreConstraints, LowerC
 from svm_qp.solving.steps import (
     COORDINATE,
     INTERIOR,
     NEWTON,
     SMO,
-    CancelOpposites,
     FinishGuess,
-    IgnoreConstraints,
-    LowerC,
     MakeGuess,
     RequireLowRank,
     RequireNoContradiction,

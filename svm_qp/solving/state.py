@@ -64,7 +64,7 @@ class State:
     is_close: bool = False  # whether that method got near the optimum
     pool: Pool | None = None  # the latest pool
     answer: ModelAnswer | None = None  # the latest that a CVXPY model gave
-    is_pooled: Array | None = None  # for each line of the constraints. A remote one is left out until it is broken.
+    is_pooled: Array | None = None  # for each line of the constraints. A remote one is left out until a point is near.
 
     @classmethod
     def of(

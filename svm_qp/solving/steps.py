@@ -2,23 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
-
-import numpy as np
 
 from svm_qp.kernels.factor import sample_pivots
 from svm_qp.methods import costs
 from svm_qp.methods.interior import INTERIOR, interior_guess, interior_point
 from svm_qp.methods.method import Method, Review, accept
 from svm_qp.methods.newton import newton
-from svm_qp.problem.pieces import Pieces, Point
-from svm_qp.reductions.cancel import Cancelled
+from svm_qp.problem.pieces import Point
 from svm_qp.reductions.condition import Conditioned, is_stiff
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.solving.constrained import under_constraints
-from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer, problem_like
 from svm_qp.solving.rounds import PoolOptimum, current_pool, offer_refined, solve_in_rounds
 from svm_qp.solving.separability import require_no_contradiction
@@ -27,9 +23,6 @@ from svm_qp.support.arrays import is_sparse
 from svm_qp.support.memory import CVXPY_BYTES, require_memory
 
 SMO, COORDINATE, NEWTON = "SMO", "coordinate descent", "Newton"
-
-NEARLY_MET = 1e-3  # units
-ROOMS_FOR_BETA = 1e3, 1e6  # Boxes of so many times ‖w‖² for a unit are tried. β needs about 1.
 
 
 class Step(Protocol):
@@ -113,10 +106,7 @@ class SolvePoolByModel:
     budget: float = math.inf
 
     def run(self, state: State) -> None:
-        if (
-            self.budget == math.inf
-            or _model_cost(state.with_constraints(current_pool(state)).subproblem) <= self.budget
-        ):
+        if self.budget == math.inf or _model_cost(state) <= self.budget:
             solve_in_rounds(state, self._solve_pool)
 
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
@@ -153,64 +143,6 @@ class SolvePoolByInteriorPoint:
         yield from offer_refined(state, stated, interior_point(stated.subproblem, state.goal.clock), INTERIOR)
 
 
-@dataclass(frozen=True)
-class CancelOpposites:
-    """Where a huge C weighs on rows that have both labels, solve without the part of it that cancels."""
-
-    def run(self, state: State) -> None:
-        cancelled = Cancelled(state.pieces, state.space)
-        if not (abs(cancelled.taken_out) > cancelled.pieces.span).any():
-            return
-        state.route.add("contradicting rows cancelled")
-        if (found := _solved_instead(state, cancelled.pieces)) is not None:
-            _offer_again(state, found._replace(beta=cancelled.expand(found.beta)))
-
-
-@dataclass(frozen=True)
-class LowerC:
-    """Where f meets every target, a lower C gives the same f, and does not make a problem of the rounding in y."""
-
-    def run(self, state: State) -> None:
-        pieces, best = state.pieces, state.incumbent.best
-        if best is None or np.median(abs(pieces.target - best.assessment.scores)) > NEARLY_MET * pieces.unit:
-            return
-        shortest = min(pieces.span[pieces.span > 0].min(), abs(pieces.sums).max() or np.inf)
-        for room in ROOMS_FOR_BETA:
-            if 0 < (share := room * best.assessment.squared_norm / pieces.unit / shortest) < 1 and not state.is_over:
-                state.route.add("C lowered")
-                if (found := _solved_instead(state, pieces.scaled(share))) is not None:
-                    _offer_again(state, found)
-
-
-@dataclass(frozen=True)
-class IgnoreConstraints:
-    """Solve without the user's constraints, in case none of them binds."""
-
-    steps: tuple[Step, ...]
-
-    def run(self, state: State) -> None:
-        state.route.add("without your constraints")
-        free = replace(state, incumbent=Incumbent(state.pieces, state.space, state.goal), is_pooled=None)
-        for step in self.steps:
-            if not free.is_over:
-                step.run(free)
-        if state.constraints is not None and (found := free.incumbent.best) is not None:
-            _offer_again(state, found._replace(multipliers=np.zeros(state.constraints.stated.m)))
-
-
-def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:
-    """The best point for the same rows with other boxes."""
-    incumbent = Incumbent(pieces, state.space, state.goal, state.constraints)
-    pool = Pool(pieces, state.space, current_pool(state).labels)
-    SolvePoolByInteriorPoint().run(replace(state, pieces=pieces, incumbent=incumbent, pool=pool))
-    return incumbent.best
-
-
-def _offer_again(state: State, found: Candidate) -> None:
-    f = found.assessment
-    state.incumbent.offer_function(found.beta, f.coefficients, INTERIOR, None, found.multipliers, f.offsets)
-
-
 def require_room_for_model(subproblem: Subproblem) -> None:
     rows = subproblem.rows
     entries = rows.nnz if is_sparse(rows) else rows.shape[0] * min(rows.shape)
@@ -218,8 +150,8 @@ def require_room_for_model(subproblem: Subproblem) -> None:
     require_memory(CVXPY_BYTES * entries, f"The CVXPY model on {rows.shape[0]:,} rows", remedy)
 
 
-def _model_cost(subproblem: Subproblem) -> float:
-    pieces, rows, _ = subproblem
+def _model_cost(state: State) -> float:
+    pieces, rows, _ = state.with_constraints(current_pool(state)).subproblem
     return costs.clarabel_cost(pieces.n, rows.size, min(rows.shape), is_sparse(rows))
 
 
@@ -233,7 +165,11 @@ def _run_to_the_end(state: State, method: str) -> None:
 
 
 def _run_method(state: State, name: str, review: Review) -> None:
-    method = _method(name) if state.constraints is None else under_constraints(_method(name), state, name == COORDINATE)
+    method = (
+        _method(name)
+        if state.constraints is None
+        else under_constraints(_method(name), name, state, name == COORDINATE)
+    )
     state.point, state.is_close = method(state.pieces, state.space, state.goal, state.point, review)
     state.guessed_by, state.pool = name, None
 

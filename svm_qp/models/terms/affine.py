@@ -62,21 +62,24 @@ class AffineTerms:
         self.lines = {key: slice(end - count, end) for key, count, end in zip(self._sides, counts, ends, strict=True)}
 
         self._found = found = coefficients_of([side for sides in self._sides.values() for side in sides], model)
-        weights = abs(found.on_w).sum(axis=1) + abs(found.on_scores).sum(axis=1) + abs(found.on_offsets).sum(axis=1)
         is_equality = np.repeat([is_equation(constraint) for constraint in self._stated.values()], counts)
-        for key, lines in self.lines.items():
-            if not np.isfinite(weights[lines]).all():
-                raise InvalidProblemError(f"{key!r} multiplies a variable by infinity. Give it a finite weight.")
-            if (found.constant[lines] == np.inf).any() or np.isinf(found.constant[lines])[is_equality[lines]].any():
-                raise InfeasibleError(
-                    f"No point is feasible: {key!r} cannot hold. Make its bound finite.", names=(key,)
-                )
+        self._require_finite()
         sign = np.where(found.constant == -np.inf, 0.0, -1.0)  # An infinite bound becomes 0 ≥ −1.
         on_w, on_scores = (scale_rows(matrix, sign).copy() for matrix in (found.on_w, found.on_scores))
         on_w.eliminate_zeros()
         on_scores.eliminate_zeros()
         target = np.where(sign == 0, -1.0, found.constant)
         self.constraints = Constraints(on_w, on_scores, sign[:, None] * found.on_offsets, target, is_equality)
+
+    def _require_finite(self) -> None:
+        on_w, on_scores, on_offsets, _, constant = self._found
+        weights = abs(on_w).sum(axis=1) + abs(on_scores).sum(axis=1) + abs(on_offsets).sum(axis=1)
+        for key, lines in self.lines.items():
+            if not np.isfinite(weights[lines]).all():
+                raise InvalidProblemError(f"{key!r} multiplies a variable by infinity. Give it a finite weight.")
+            if np.inf in (abs(constant[lines]) if self.is_equality(key) else constant[lines]):
+                message = f"No point is feasible: {key!r} cannot hold. Make its bound finite."
+                raise InfeasibleError(message, names=(key,))
 
     @cached_property
     def setting(self) -> tuple[BaseProblem, Space]:
@@ -109,10 +112,8 @@ class AffineTerms:
     def with_both_sides(self) -> tuple[Any, list[Any]]:
         """The model, and its constraints in the order of the lines. CVXPY gives an absolute value only the sum of its
         two sides' multipliers, so those are stated apart."""
-        model, apart = (
-            self.model,
-            {key: [s <= 0 for s in sides] for key, sides in self._sides.items() if len(sides) > 1},
-        )
+        model = self.model
+        apart = {key: [side <= 0 for side in sides] for key, sides in self._sides.items() if len(sides) > 1}
         stated = [part for key, constraint in model._added.items() for part in apart.get(key, [constraint])]
         if apart:
             own = {name: c for name, c in model.constraints.items() if name not in {*model._added, *model._lists}}
