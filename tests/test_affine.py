@@ -10,6 +10,8 @@ from pytest import approx
 from scipy import sparse
 
 import svm_qp as sq
+from svm_qp.methods.constrained_step import ConstrainedStep
+from svm_qp.methods.equations import BoundedEquations, FeatureEquations
 from svm_qp.models.constrained_dual import AffineDual
 from svm_qp.models.terms.affine import AffineTerms
 from svm_qp.models.terms.coefficients import matrices_of
@@ -20,7 +22,7 @@ from svm_qp.solving.state import State
 from svm_qp.support.clock import Clock
 from tests.awkward import constrained_case
 from tests.conftest import clouds
-from tests.family import KERNELS, MODELS, problem_of
+from tests.family import KERNELS, MODELS, data, problem_of
 from tests.test_spoiled_models import SPOILS, edit, lopsided, spoil
 from tests.verdicts import best, verdicts
 
@@ -49,9 +51,9 @@ def state_of(model):
 
 
 @pytest.mark.parametrize(("kernel", "n"), [(KERNELS[0], 90), (KERNELS[1], 90), (KERNELS[0], 900)], ids=str)
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", ["hinge", *MODELS])
 def test_the_duals_variables_are_the_prices(kind, kernel, n):
-    model = binding(sq.Primal(problem_of(kind, kernel, n)))
+    model = binding(sq.Primal(sq.Problem(*data(n)[:2], 50, kernel) if kind == "hinge" else problem_of(kind, kernel, n)))
     dual = model.dual()
     ours, theirs = model.solve(), dual.solve()
     comparison = sq.compare(ours, theirs)
@@ -261,7 +263,7 @@ def test_a_dual_reads_its_parameters_at_each_solve():
         assert sq.compare(model.solve(), dual.solve()).models_agree
 
 
-@pytest.mark.parametrize("seed", [*range(24), 37, 119, 159, 213, 283, 411, 450, 651])
+@pytest.mark.parametrize("seed", [*range(24), 37, 119, 159, 213, 283, 411, 450, 651, 70314, 70339, 71556, 71636])
 def test_awkward_cases(seed):
     found = verdicts(seed, constrained_case)
     assert not [verdict for verdict in found if verdict.isupper()]
@@ -274,3 +276,43 @@ def test_large_products_that_are_set_apart_keep_their_matrices():
     (slopes,), constant = matrices_of(expressions, [x])
     x.value = np.arange(3000) % 7
     assert slopes @ x.value + constant == approx(np.hstack([expression.value for expression in expressions]))
+
+
+def test_eliminating_bounds_on_w_gives_the_same_step():
+    random = np.random.default_rng(0)
+    bounds = sparse.eye_array(6, format="csr")[[0, 0, 2, 3]] * np.array([[1], [-2], [3], [1]])
+    X = sparse.vstack([sparse.csr_array(random.normal(size=(4, 6))), bounds], format="csr")
+    E, diagonal = 1.0 * (np.arange(8) < 4)[:, None], 10 ** random.uniform(-4, 2, 8)
+    given = random.normal(size=8), random.normal(size=1), random.normal(size=6)
+    whole, eliminated = FeatureEquations(X, E), BoundedEquations(X, E, np.arange(8) >= 4)
+    for ours, theirs in zip(
+        *(each.factor(np.arange(8), diagonal)(*given) for each in (eliminated, whole)), strict=True
+    ):
+        assert ours == approx(theirs)
+
+
+@pytest.mark.parametrize("way", ["_by_corrections", "_by_least_squares"])
+def test_both_ways_to_a_constrained_step(way):
+    model = sq.Primal(sq.Problem(*clouds(60, 5)))
+    rules = lambda w, b: [w[:3] <= 0.1, w[3] == b, w[4] >= -9]  # noqa: E731
+    step, v = ConstrainedStep(state_of(model.subject_to(mine=rules(model.w, model.b))).constraints), cp.Variable(6)
+    root, free = np.triu(np.ones((6, 6))) + np.eye(6), np.array([1, -1, 2, 0, 1, 3.0])
+    cp.Problem(cp.Minimize(cp.sum_squares(root @ (v - free)) / 2), stated := rules(v[:5], v[5])).solve("CLARABEL")
+    assert getattr(step, way)(root, free) == approx(v.value, abs=1e-6)
+    assert step.multipliers == approx(np.hstack([constraint.dual_value for constraint in stated]), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "term"),
+    [
+        (40, 400, lambda m: m.w >= 0),
+        (600, 500, lambda m: cp.abs(m.w) <= 0.03),
+        (3000, 4, lambda m: cp.abs(m.scores) <= 2),
+    ],
+    ids=["wide", "wide and long", "on every row"],
+)
+def test_many_lines(n, d, term):
+    model = sq.Primal(sq.Problem(*clouds(n, d), 0.1))
+    model = model.subject_to(mine=term(model))
+    solution = model.solve()
+    assert solution.prices.binds["mine"] and solution.objective == approx(model.cvxpy.solve("CLARABEL"), rel=1e-6)

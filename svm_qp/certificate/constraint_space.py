@@ -14,7 +14,8 @@ from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import Array, Matrix, dense, is_sparse
 from svm_qp.support.memory import require_memory
 
-FEW_LINES = 100  # A sum over no more than these rounds less than a kernel's own sums do.
+FEW_LINES = 100  # So many cost little beside the rows, and a sum over them rounds less than a kernel's own sums.
+SPARSE_SHARE = 0.1
 FEWER_LINES = "Constrain fewer rows or columns at once."
 
 
@@ -83,11 +84,12 @@ class ConstraintsInSpace:
 
     @cached_property
     def features(self) -> Matrix:
-        """Each line's φ, stored as the rows of a linear space are."""
+        """Each line's φ. It is sparse if the rows are, or if many lines each have few columns."""
         assert self._on_w is not None
-        rows = self.space.rows
-        if is_sparse(rows):
-            return sparse.csr_array(self._on_w + self.stated.on_scores @ rows)
+        rows, on_scores = self.space.rows, self.stated.on_scores
+        stored = self._on_w.nnz + rows.shape[1] * np.count_nonzero(np.diff(on_scores.indptr))
+        if is_sparse(rows) or (self.stated.m > FEW_LINES and stored < SPARSE_SHARE * self.stated.m * rows.shape[1]):
+            return sparse.csr_array(self._on_w + sparse.csr_array(on_scores @ rows)) if on_scores.nnz else self._on_w
         require_memory(24 * self.stated.m * rows.shape[1], f"A matrix of {self.stated.m:,} constraints", FEWER_LINES)
         return dense(self._on_w) + self.stated.on_scores @ rows
 

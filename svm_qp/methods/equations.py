@@ -21,6 +21,7 @@ Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
 WORTH_REUSING = 150  # A smaller factor is quicker made anew.
 MOST_PINNED = 1 / 8  # of the pieces. Each pinned piece costs a solve, so more would cost more than a factor.
 DENSE_ROWS, DENSE_ENTRIES = 5000, 1e6  # Sparse rows below these sizes are worked on as dense ones.
+DENSE_SHARE = 0.2  # of stored values, from which rows beside the bounds on w are worked on as dense ones
 JITTERS = 4 * EPS * 30.0 ** np.arange(11)  # shares of the diagonal to add, from rounding to nearly all of it
 LEAST_PIVOT = 1e-11  # of its diagonal entry. Below that, Cholesky has lost too many digits.
 
@@ -119,11 +120,64 @@ class FeatureEquations:
         return step
 
 
-Equations: TypeAlias = GramEquations | FeatureEquations
+class BoundedEquations:
+    """f = X w, where many of the pieces are the user's bounds on single entries of w. Eliminating those only scales
+    the columns, so a step costs what it would without them."""
+
+    def __init__(self, X: Matrix, membership: Array, is_bound: Array):
+        self.membership, self.width, self._is_bound = membership, X.shape[1], is_bound
+        self._bounds, others = X[is_bound], X[~is_bound]
+        self._others = others.toarray() if others.nnz > DENSE_SHARE * others.shape[0] * others.shape[1] else others
+        self._place = np.where(is_bound, np.cumsum(is_bound), np.cumsum(~is_bound)) - 1  # among its own sort
+        self.scale = squared_norms(others).max()
+
+    def scores(self, beta: Array, w: Array) -> Array:
+        scores = np.empty(len(beta))
+        scores[self._is_bound], scores[~self._is_bound] = self._bounds @ w, self._others @ w
+        return scores
+
+    def drift(self, beta: Array, w: Array) -> Array:
+        return beta[self._is_bound] @ self._bounds + beta[~self._is_bound] @ self._others - w
+
+    def factor(self, which: Array, diagonal: Array) -> Step:
+        is_bound = self._is_bound[which]
+        bounds, X = self._place[which[is_bound]], take(self._others, self._place[which[~is_bound]])
+        columns, slopes, damping = self._bounds.indices[bounds], self._bounds.data[bounds], diagonal[is_bound]
+        stiffness = np.bincount(columns, slopes**2 / damping, self.width)
+        shrink = (1 + stiffness) ** -0.5
+        step_of_others = self._factor_others(X, shrink, which[~is_bound], diagonal[~is_bound])
+
+        def step(residual: Array, imbalance: Array, drift: Array) -> tuple[Array, Array]:
+            pull, move = np.bincount(columns, slopes * residual[is_bound] / damping, self.width), np.empty(len(which))
+            move[~is_bound], w_move = step_of_others(residual[~is_bound], imbalance, (drift + pull) * shrink)
+            w_move = w_move * shrink
+            rough = (residual[is_bound] - slopes * w_move[columns]) / damping
+            # That cancels where a bound is stiff. What w's own equation then lacks goes to the stiffest.
+            lacking = w_move - move[~is_bound] @ X - drift - np.bincount(columns, slopes * rough, self.width)
+            move[is_bound] = rough + lacking[columns] * slopes / damping / stiffness[columns]
+            return move, w_move
+
+        return step
+
+    refactor = factor
+
+    def _factor_others(self, X: Matrix, shrink: Array, which: Array, diagonal: Array) -> Step:
+        if len(which) == 0:
+            return lambda residual, imbalance, drift: (residual, drift)
+        shrunk = X @ sparse.diags_array(shrink) if is_sparse(X) else X * shrink
+        return FeatureEquations(shrunk, self.membership[which]).factor(np.arange(len(which)), diagonal)
+
+
+Equations: TypeAlias = GramEquations | FeatureEquations | BoundedEquations
 
 
 def equations_of(subproblem: Subproblem) -> Equations:
-    return (GramEquations if subproblem.is_gram else FeatureEquations)(subproblem.rows, subproblem.pieces.membership())
+    (pieces, rows, is_gram), membership = subproblem, subproblem.pieces.membership()
+    if is_sparse(rows) and pieces.own.n < pieces.n:
+        is_bound = (np.arange(pieces.n) >= pieces.own.n) & (np.diff(rows.indptr) == 1) & ~membership.any(axis=1)
+        if is_bound.any():
+            return BoundedEquations(rows, membership, is_bound)
+    return (GramEquations if is_gram else FeatureEquations)(rows, membership)
 
 
 def fitted_offsets(E: Array, values: Array, weights: Array) -> Array:

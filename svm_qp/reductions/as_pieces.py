@@ -15,6 +15,7 @@ from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.support.arrays import Array, Matrix, middle, scale_rows, squared_norms, stacked, take
 
+SHORTEST = 1e-2  # Stretching a difference of near rows by more would make too much of its rounding.
 NO_COUPLING = 1e-6  # sizes for a unit of an offset. The certificate's repair of the sums takes up so little.
 
 
@@ -34,7 +35,8 @@ class AsPieces:
         squares = (squared_norms(constraints.features) if has_features else constraints.products[1].diagonal())[lines]
         # A line in no group is given a typical row's length, which is what the methods' tolerances expect.
         typical, weight = middle(space.lengths()) or 1.0, (constraints.coupling * is_coupled).sum(axis=1)[lines]
-        self.scale = scale = 1 / np.where(group < groups, weight, np.sqrt(np.where(squares > 0, squares, 1)) / typical)
+        length = np.maximum(np.sqrt(abs(squares)) / typical, SHORTEST * constraints.stated.weight_on_f[lines])
+        self.scale = scale = 1 / np.where(group < groups, weight, np.where(length > 0, length, 1))
         low, high = np.sort([scale * constraints.stated.low[lines], scale * np.inf], axis=0) + 0.0
         self.pieces = original.with_constraints(scale * constraints.target[lines], low, high, group)
         self.space: Space

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from svm_qp.certificate import LinearSpace
-from svm_qp.certificate.constraint_space import ConstraintsInSpace
+from svm_qp.certificate.constraint_space import FEW_LINES, ConstraintsInSpace
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
-from svm_qp.support.arrays import Array, scale_rows, stacked, take
+from svm_qp.support.arrays import Array, is_sparse, scale_rows, stacked, take
 
 LOOSENING = 1e-9  # units
 
@@ -52,6 +53,9 @@ class CoupledPieces(Pieces):
     def by_piece(self, offsets: Array, which: Any = slice(None)) -> Any:
         return (self.membership() @ offsets)[which]
 
+    def unit_at(self, beta: Array, offsets: Array | None) -> float:
+        return self.own.unit_at(beta[: self.own.n], offsets)
+
     def loosened(self) -> Self:
         """With a little more room in each inequality. Of all optimal multipliers, the least are then the only ones."""
         is_inequality = (np.arange(self.n) >= self.own.n) & (self.low == 0)
@@ -87,7 +91,9 @@ class Bordered(Stated):
         pieces = CoupledPieces.of(own, scale * constraints.target[lines], low, coupling)
         self._at_origin = np.zeros(len(lines))
         if isinstance(pool.space, LinearSpace):
-            self.subproblem = Subproblem(pieces, stacked(rows, scale_rows(take(constraints.features, lines), scale)))
+            border = scale_rows(take(constraints.features, lines), scale)
+            rows = sparse.csr_array(rows) if is_sparse(border) and len(lines) > FEW_LINES else rows
+            self.subproblem = Subproblem(pieces, stacked(rows, border))
         else:
             self.subproblem = Subproblem(pieces, self._gram(rows, coupling.sum(axis=1)), is_gram)
 

@@ -21,7 +21,8 @@ from svm_qp.support.arrays import Array
 
 NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
 NO_RANGE = 1e-9  # Likewise for the range of b.
-TOO_SMALL = 1e-7  # In a model's own units, a smaller optimum drowns in what a solver adds to stay stable.
+# In a model's own units. A smaller optimum drowns in what a solver adds to stay stable, and a larger one hides α.
+LEAST_OPTIMUM, MOST_OPTIMUM = 1e-7, 1e9
 
 
 def best_solution(state: State) -> Solution:
@@ -51,8 +52,9 @@ def best_solution(state: State) -> Solution:
 def _binds(state: State, best: Candidate) -> Array:
     """For each line of the constraints, whether its multiplier is worth more than a solver's noise."""
     assert state.constraints is not None and best.multipliers is not None
-    objective = abs(best.assessment.certificate.dual) + best.assessment.squared_norm
-    return abs(best.multipliers) * state.constraints.sizes(math.sqrt(2 * abs(objective))) > TRACE * objective
+    found, sizes = best.assessment, state.constraints.sizes
+    worth = abs(best.multipliers) * sizes(math.sqrt(abs(found.squared_norm) + 2 * abs(found.certificate.dual)))
+    return worth > TRACE * abs(best.beta).sum() * state.pieces.unit_at(best.beta, found.offsets)
 
 
 def _b_interval(state: State, best: Candidate, unit: float) -> tuple[float, float]:
@@ -89,7 +91,8 @@ def _credit(state: State, best: Candidate) -> dict[str, Any]:
     objectives = (readout.objective,) * 3 if best.is_raw else answer.textbook_objectives()
     size = pieces.ordinary_cost if certificate.is_zero else abs(certificate.primal) or pieces.ordinary_cost
     readout = replace(readout, miss=miss(certificate, size, readout.objective, *objectives))
-    if readout.miss > MODEL_TOL and readout.status == "optimal" and size < TOO_SMALL * answer.objective_unit:
+    is_out_of_range = not LEAST_OPTIMUM < size / answer.objective_unit < MOST_OPTIMUM
+    if readout.miss > MODEL_TOL and readout.status == "optimal" and is_out_of_range:
         readout = replace(readout, status="optimal_inaccurate")
     if best.answer is None:
         return {"solver": best.solver, "form": None, "readout": readout}

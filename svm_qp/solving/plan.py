@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from svm_qp.certificate.constraint_space import FEW_LINES
 from svm_qp.kernels.factor import ANY_RANK_ROWS
 from svm_qp.kernels.gram import SMALL
 from svm_qp.solving.fallbacks import CancelOpposites, IgnoreConstraints, LowerC
@@ -30,6 +31,7 @@ WIDE_SQUARED = 1500  # A squared loss leaves SMO many more free pieces, and Newt
 MOST_FACTORED_COLUMNS = 3000  # Newton's and the interior-point method factor a matrix of this side at every step.
 MOST_INTERIOR_VALUES = 6e7  # The interior-point method keeps a few dense copies of the rows.
 MODEL_BUDGET = 5e8  # Under "auto", CVXPY gets about half a second for a linear pool. See methods/costs.py.
+PATIENCE = 3  # Constraints often make a pool degenerate, which slows Clarabel less than the interior-point method.
 
 
 class Shape(NamedTuple):
@@ -39,7 +41,7 @@ class Shape(NamedTuple):
     has_hard_constraints: bool = False
     is_squared: bool = False  # whether the loss is
     can_meet_targets: bool = False
-    has_users_constraints: bool = False
+    lines: int = 0  # of the user's affine constraints
 
 
 class Request(NamedTuple):
@@ -53,7 +55,7 @@ def plan(shape: Shape, request: Request) -> list[Step]:
     has_w, is_small = shape.columns is not None, shape.rows <= SMALL
     steps: list[Step] = [RequireNoContradiction()] if shape.has_hard_constraints else []
     is_large_kernel = not has_w and not is_small
-    needs_the_model = request.solver != AUTO or (request.form == "primal" and not shape.has_users_constraints)
+    needs_the_model = request.solver != AUTO or (request.form == "primal" and not shape.lines)
     if request.form == "primal" and needs_the_model and not has_w and shape.rows > ANY_RANK_ROWS:
         steps.append(RequireLowRank())
 
@@ -70,10 +72,11 @@ def plan(shape: Shape, request: Request) -> list[Step]:
         if request.solver != AUTO:
             return [*steps, SolvePoolByModel(solver, request.form)]
         is_optional = has_w and not is_small
-        steps.append(SolvePoolByModel(solver, request.form, MODEL_BUDGET if is_optional else math.inf))
+        budget = MODEL_BUDGET * (PATIENCE if shape.lines and not finishers else 1) if is_optional else math.inf
+        steps.append(SolvePoolByModel(solver, request.form, budget))
         steps += [FinishGuess(method) for method in finishers if is_optional]
     fallbacks: tuple[Step, ...] = (SolvePoolByInteriorPoint(), CancelOpposites(), *[LowerC()] * shape.can_meet_targets)
-    return [*steps, *fallbacks, *[IgnoreConstraints(fallbacks)] * shape.has_users_constraints]
+    return [*steps, *fallbacks, *[IgnoreConstraints(fallbacks)] * bool(shape.lines)]
 
 
 def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:
@@ -83,9 +86,11 @@ def _suitable_methods(shape: Shape, wants_smo: bool) -> list[str]:
         return [SMO]
     is_wide = d > min(n / 2, WIDE_SPARSE if is_sparse else WIDE_SQUARED if shape.is_squared else WIDE_DENSE)
     suits = {
-        SMO: wants_smo or n <= SMALL or (is_wide and not is_sparse),
+        SMO: wants_smo or n <= SMALL or (is_wide and not is_sparse and shape.lines <= FEW_LINES),
         COORDINATE: is_wide and is_sparse,
         NEWTON: n > SMALL and d <= min(n / 2, MOST_FACTORED_COLUMNS),
-        INTERIOR: d < min(n, MOST_FACTORED_COLUMNS) and (is_sparse or n * d < MOST_INTERIOR_VALUES),
+        INTERIOR: shape.lines <= FEW_LINES
+        and d < min(n, MOST_FACTORED_COLUMNS)
+        and (is_sparse or n * d < MOST_INTERIOR_VALUES),
     }
     return [method for method in suits if suits[method]]

@@ -42,5 +42,6 @@ def shape_of(state: State) -> Shape:
     rows = state.space.rows
     columns = rows.shape[1] if isinstance(state.space, LinearSpace) else None
     pieces = state.pieces
-    traits = len(pieces.unbounded) > 0, pieces.stiffness is not None, pieces.can_meet_targets, bool(state.constraints)
-    return Shape(state.problem.n, columns, is_sparse(rows), *traits)
+    traits = len(pieces.unbounded) > 0, pieces.stiffness is not None, pieces.can_meet_targets
+    lines = 0 if state.constraints is None else state.constraints.stated.m
+    return Shape(state.problem.n, columns, is_sparse(rows), *traits, lines)

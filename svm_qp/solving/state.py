@@ -16,11 +16,11 @@ from svm_qp.problem.constraints import Constraints
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.problem.problem import require_problem
 from svm_qp.reductions.border import Bordered, Stated
-from svm_qp.reductions.pool import Pool
+from svm_qp.reductions.pool import FREE_RESIDUAL, NEWCOMERS, Pool
 from svm_qp.solution import Readout
 from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer
-from svm_qp.support.arrays import Array
+from svm_qp.support.arrays import Array, smallest
 from svm_qp.support.clock import Clock
 from svm_qp.support.progress import ProgressBar
 from svm_qp.support.threads import cores
@@ -98,12 +98,25 @@ class State:
         return Bordered(pool, self.constraints, np.flatnonzero(self.is_pooled))
 
     def take_in(self, point: Point) -> bool:
-        """Pool the remote constraints that a point breaks, or comes near to. Says whether there were any."""
+        """Pool the left-out constraints that a point breaks or just meets, if any. Says whether it did."""
         if self.constraints is None or self.is_pooled is None or point.constraint_residual is None:
             return False
-        newcomers = (point.constraint_residual > -self.constraints.sizes()) & ~self.is_pooled
-        self.is_pooled |= newcomers
-        return bool(newcomers.any())
+        room = np.where(self.is_pooled, np.inf, -point.constraint_residual / self.constraints.sizes())
+        if not room.min() < FREE_RESIDUAL:
+            return False
+        nearest = smallest(room, NEWCOMERS)
+        self.is_pooled[nearest[room[nearest] < 1]] = True
+        return True
+
+    def leave_out_far_lines(self, guess: Point, method: str) -> None:
+        """Of many constraints, pool only those that bind at a guess, and the nearest of the others."""
+        if self.constraints is None or self.constraints.stated.m <= 2 * NEWCOMERS or guess.multipliers is None:
+            return
+        scratch = Incumbent(self.pieces, self.incumbent.space, self.goal, self.constraints)  # A guess is not an answer.
+        room = -np.asarray(scratch.offer(guess, method).constraint_residual) / self.constraints.sizes()
+        nearest = smallest(room, np.count_nonzero(guess.multipliers) + NEWCOMERS)
+        self.is_pooled = self.constraints.stated.is_equation | (guess.multipliers != 0)
+        self.is_pooled[nearest[room[nearest] < REMOTE]] = True
 
     @property
     def unit(self) -> float:

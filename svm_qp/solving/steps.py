@@ -172,6 +172,8 @@ def _run_method(state: State, name: str, review: Review) -> None:
     )
     state.point, state.is_close = method(state.pieces, state.space, state.goal, state.point, review)
     state.guessed_by, state.pool = name, None
+    if not state.is_over:
+        state.leave_out_far_lines(state.point, name)
 
 
 def _method(name: str) -> Method:

@@ -11,6 +11,7 @@ import numpy as np
 from svm_qp.kernels.gram import SMALL
 from svm_qp.models import solvers
 from svm_qp.models.base import is_well_scaled
+from svm_qp.models.features import has_origin
 from svm_qp.models.terms.affine import AffineTerms
 from svm_qp.models.terms.feasibility import RequireFeasible
 from svm_qp.models.terms.terms import multiplier
@@ -29,6 +30,7 @@ def solve_affine(
 ) -> Solution:
     problem, space = terms.setting
     own_model = request.own_model and problem is terms.model.problem and is_well_scaled(problem, space)
+    own_model = own_model and has_origin(problem)  # Otherwise the model's b is f at one of the rows.
     state = State.of(problem, tol, clock, progress, space, run_model, terms.constraints)
     steps = plan(shape_of(state), request._replace(own_model=own_model))
 
