@@ -316,3 +316,11 @@ def test_many_lines(n, d, term):
     model = model.subject_to(mine=term(model))
     solution = model.solve()
     assert solution.prices.binds["mine"] and solution.objective == approx(model.cvxpy.solve("CLARABEL"), rel=1e-6)
+
+
+def test_a_method_goes_on_from_a_guess_where_the_sums_are_not_zero():
+    state = state_of(binding(sq.Primal(problem_of("one class", KERNELS[1], 700))))
+    with state.working():
+        steps.MakeGuess("SMO").run(state)
+        steps.FinishGuess("SMO").run(state)
+    assert state.incumbent.is_certified

@@ -38,7 +38,7 @@ class ConstrainedPair(Pair):
             self.pieces, self.space, self.beta, self.d.coefficients, None, 1, False, self._bounds_for(self.dual)
         )
         low, high = (self.problem._named_offsets(ends)["b"] for ends in self.pieces.widened(*at_best.offset_range))
-        rooms = Rooms(more.pieces, more.space, more.extended(optimum), (low, high))  # type: ignore[arg-type]
+        rooms = Rooms(more.pieces, more.space, more.extended(optimum), (low, high))
         if np.count_nonzero(np.delete(self.affine.binds, more.lines)):  # Those lines could make α less unique.
             rooms.singular_value = min(rooms.singular_value, 0.0)
         return rooms

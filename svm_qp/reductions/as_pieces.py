@@ -48,10 +48,9 @@ class AsPieces:
                 space, across[:, lines] * scale, among[lines[:, None], lines] * np.outer(scale, scale)
             )
 
-    def extended(self, point: Point) -> Point | None:
-        """A point of the original pieces as one of these, if it has its constraints' residuals."""
-        if point.multipliers is None or point.constraint_residual is None:
-            return None
+    def extended(self, point: Point) -> Point:
+        """A point of the original pieces, as the certificate gave it back, as a point of these."""
+        assert point.multipliers is not None and point.constraint_residual is not None
         beta = np.append(point.beta, point.multipliers[self.lines] / self.scale)
         residual = np.append(point.residual, point.constraint_residual[self.lines] * self.scale)
         return Point(beta, residual, point.w, point.offsets)

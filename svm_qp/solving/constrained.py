@@ -26,7 +26,9 @@ def under_constraints(method: Method, name: str, state: State, clips_w: bool) ->
 
     def with_more_pieces(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
         if start is None and pieces.sums.any() and method is not interior_guess:  # Only finite boxes can share a sum.
-            start = state.incumbent.offer(method(pieces, space, goal, None, accept).point, name)
+            start = method(pieces, space, goal, None, accept).point
+        if start is not None:  # which gives it the constraints' residuals
+            start = state.incumbent.offer(start, state.guessed_by or name)
         more = AsPieces(pieces, constraints, clips_w)
         run = method if more.bounds is None else partial(method, bounds=more.bounds.limits)  # type: ignore[call-arg]
 
