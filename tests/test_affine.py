@@ -263,7 +263,7 @@ def test_a_dual_reads_its_parameters_at_each_solve():
         assert sq.compare(model.solve(), dual.solve()).models_agree
 
 
-@pytest.mark.parametrize("seed", [*range(24), 37, 119, 159, 213, 283, 411, 450, 651, 70314, 70339, 71556, 71636])
+@pytest.mark.parametrize("seed", [*range(24), 37, 119, 159, 213, 283, 411, 450, 651, 70314, 70339, 71556, 71636, 80129])
 def test_awkward_cases(seed):
     found = verdicts(seed, constrained_case)
     assert not [verdict for verdict in found if verdict.isupper()]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svm_qp.certificate import LinearSpace, Space, space_of
 from svm_qp.errors import InvalidProblemError
@@ -11,6 +12,7 @@ from svm_qp.models.base import is_well_scaled
 from svm_qp.models.features import has_origin, kernel_factor
 from svm_qp.problem import BaseProblem
 from svm_qp.problem.convexity import made_convex
+from svm_qp.support.arrays import is_sparse
 
 
 def setting_for(problem: BaseProblem, uses_b: bool, uses_rows: bool) -> tuple[BaseProblem, Space]:
@@ -43,11 +45,10 @@ def convex_under(problem: BaseProblem, uses_b: bool, uses_rows: bool) -> BasePro
     if not (problem.kernel.needs_testing and (uses_b or not problem.weights.all())):
         return problem
     counted = np.ones(problem.n) if uses_rows else problem.weights
-    X, shift = made_convex(problem.kernel, problem.X, counted, problem._is_balanced and not uses_b)
-    if shift is None:
+    X, before = problem.X, problem.diagonal_shift
+    if before is not None and not problem.kernel.reads_rows:  # Only the values as given show how they were rounded.
+        X = sparse.csr_array(X - sparse.diags_array(before)) if is_sparse(X) else X - np.diag(before)
+    X, shift = made_convex(problem.kernel, X, counted, problem._is_balanced and not uses_b)
+    if shift is None or (before is not None and (shift <= before).all()):
         return problem
-    if problem.diagonal_shift is not None:  # A precomputed matrix held that already, and a function's did not.
-        shift = (
-            np.maximum(shift, problem.diagonal_shift) if problem.kernel.reads_rows else shift + problem.diagonal_shift
-        )
     return problem._changed(X=X, diagonal_shift=shift)
