@@ -263,6 +263,9 @@ AFFINE = ["idle", "one weight", "fair", "intercept", *MORE_AFFINE_TERMS]
 def constrained_case(seed):
     """A problem of any kind, always under an affine constraint."""
     problem, kinds, _ = (family_case if seed % 2 else awkward_case)(seed)
+    if isinstance(problem.kernel, sq.Precomputed) and not problem.weights.all():
+        # family_case passes on a matrix that was mended on the rows with weight alone, and may be no kernel on all.
+        problem, kinds, _ = awkward_case(seed)
     barred = set() if problem.is_linear else {"one weight", "signs"}
     if "distance" in kinds or "no intercept" in kinds:
         barred |= {"intercept", "new row"}

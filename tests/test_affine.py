@@ -324,3 +324,14 @@ def test_a_method_goes_on_from_a_guess_where_the_sums_are_not_zero():
         steps.MakeGuess("SMO").run(state)
         steps.FinishGuess("SMO").run(state)
     assert state.incumbent.is_certified
+
+
+def test_scores_from_the_cached_pull_are_within_their_bounds():
+    X, y = clouds(900)
+    X[1::9], group = X[::9], contrast(X)
+    model = sq.Primal(sq.Problem(X, y, kernel=sq.RBF(0.5)))
+    constraints = state_of(model.subject_to(fair=group @ model.scores <= 0)).constraints
+    beta = constraints.coefficients(y * (np.arange(900) < 50), np.array([300.0]))
+    assert constraints.space._cached_scores
+    cached, exact = constraints.space.evaluate(beta).scores, constraints.space.evaluate(beta, np.arange(900)).scores
+    assert (abs(cached.value - exact.value) <= cached.error).all() and cached.error.max() < 1e-9
