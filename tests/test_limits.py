@@ -155,7 +155,7 @@ def test_the_progress_bar_shows_only_on_a_terminal(is_terminal, progress, monkey
 def test_a_program_ends_cleanly_after_max_time():
     script = """
         model = sq.Primal(sq.Problem(*noise(40_000, 20)))
-        try: model.subject_to(cap=model.scores <= 3).solve(max_time=0.5)
+        try: model.subject_to(cap=model.xi <= 3).solve(max_time=0.5)
         except sq.NotCertifiedError as error: print(error)
     """
     assert "max_time" in run(script)
