@@ -51,7 +51,8 @@ class ConstrainedPair(Pair):
 
     def _sums(self) -> tuple[Array, float]:
         multipliers, coupling = self.affine.multipliers, self.constraints.coupling
-        sums = self.pieces.sums - taken if (taken := multipliers @ coupling).any() else super()._sums()[0]
+        taken = multipliers @ coupling
+        sums = self.pieces.sums - taken if taken.any() else self.pieces.sums_at(self.beta)
         return sums, float((abs(multipliers) @ abs(coupling)).sum())
 
     def _words(self, formula: str) -> str:

@@ -100,8 +100,10 @@ def causes_without_alpha(given: Numbers, tol: float) -> list[str]:
     """`given` has the optimal β."""
     problem, w = given.problem, given.w
     assert w is not None
-    if given._replace(offsets=None).hold(tol) or given._replace(w=-w, offsets=None).hold(tol):
-        return _causes_in_f(given, tol, "w is optimal, and " * given._replace(offsets=None).hold(tol))
+    if given._replace(offsets=None).hold(tol):
+        return _causes_in_f(given, tol, "w is optimal, and ")
+    if given._replace(w=-w, offsets=None).hold(tol):
+        return _causes_in_f(given, tol, "")
     if isinstance(problem, Problem) and problem.intercept and not np.any(given.offsets):
         without = problem._changed(intercept=False)
         if Numbers(without, beta_of(optimum_of(without, tol)), w, None).hold(tol):

@@ -77,9 +77,8 @@ class ConstraintsInSpace:
         on_w = self._on_w if is_centred and self._on_w is not None else self.stated.on_w
         size = self.unit * self.stated.weight_on_f
         if on_w.nnz:
-            columns = self.space.column_size  # type: ignore[attr-defined]
-            moves = self.unit / np.where(columns > 0, columns, columns.max() or 1)
-            size = size + abs(on_w) @ np.minimum(moves, longest_w)
+            assert isinstance(self.space, LinearSpace)
+            size = size + abs(on_w) @ np.minimum(self.space.moves_of_w(self.unit), longest_w)
         return np.where(size > 0, size, 1.0)
 
     @cached_property

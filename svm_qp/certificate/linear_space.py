@@ -70,6 +70,11 @@ class LinearSpace(Space):
         squared_norm = Bounded(w @ w, (len(w) + 1) * UNIT * (w @ w))
         return Evaluation(w, Bounded(scores, error), constant, squared_norm, exact_rows is not None)
 
+    def moves_of_w(self, unit: float) -> Array:
+        """How far each entry of w must move to change some score by a unit."""
+        size = self.column_size
+        return unit / np.where(size > 0, size, size.max() or 1)
+
     def dual_norm(
         self, beta: Array, drift: Array, known: Evaluation, besides: Bounded | None = None
     ) -> tuple[Bounded, float]:

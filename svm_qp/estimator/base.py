@@ -148,18 +148,16 @@ class BaseSVM(BaseEstimator):
         return rows, inputs.read_column(y, "y", rows.shape[0]) if needs_y else None, kernel, names
 
     def _solve(self, parts: Parts, n_jobs: int | None = None) -> None:
-        collector, solutions = Collector(parts), Solutions(parts, self._options())
+        options = Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
+        collector, solutions = Collector(parts), Solutions(parts, options)
         stages = np.zeros(parts.places, np.int32)
-        for number, solution in enumerate(solved_parts(parts, self._options(), n_jobs)):
+        for number, solution in enumerate(solved_parts(parts, options, n_jobs)):
             collector.add(number, solution, self._scale(solution))
             solutions.add(number, solution)
             stages[parts.place(number)] = len(solution.route.split(", "))
         self._functions, self._solutions = collector.functions(), solutions
         self.n_iter_: Any = stages if parts.classes is not None else int(stages[0])
         self.shape_fit_, self.fit_status_ = parts.X.shape, 0
-
-    def _options(self) -> Options:
-        return Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

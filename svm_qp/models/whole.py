@@ -20,9 +20,9 @@ class WholePrimal:
     def __init__(self, model: Any):
         symbols, own, n = symbols_in(model._terms.values()), model._factor, model.problem.n
         factor = kernel_factor(with_new_rows(model.problem, symbols))
-        self._anchor, self._features = factor.anchor, factor.features
+        self._features = factor.features
         if own is not None and own.anchor is not None:
-            self._anchor, self._features = own.anchor, factor.features - factor.features[own.anchor]
+            self._features = factor.features - factor.features[own.anchor]
         self._w = w = cp.Variable(self._features.shape[1], name="w")
 
         # Two factors of one matrix differ by a rotation.

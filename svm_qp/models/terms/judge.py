@@ -52,7 +52,7 @@ class Judge:
     def offer(self, state: State, outcome: Outcome, solve_loosened: SolveLoosened) -> None:
         """Offer the outcome with the solver's traces of 0 cleared, and then as it is."""
         problem, layout = state.problem, state.problem._layout
-        alpha = alpha_of(self.terms, state.problem._layout, outcome, is_tidied=True)
+        alpha = alpha_of(self.terms, layout, outcome, is_tidied=True)
         for is_tidied in (True, False):
             upper, lower = self._bounds(state, outcome, is_tidied)
             surplus = upper.xi - layout.signed(state.pieces.target - upper.textbook.scores)

@@ -25,7 +25,8 @@ class TermsOnFeatures:
         sizes = sizes_at_origin(terms, moves := self.moves(np.inf))
         self.left_out = remote_entries(terms, sizes)
         if terms.uses_b and space.origin.any():  # A solver sees b as its own b − origin·w.
-            sizes = sizes_at_origin(terms, moves._replace(offset=float(abs(space.origin) @ self._moves_of_w())))
+            offset = float(abs(space.origin) @ space.moves_of_w(self.unit))
+            sizes = sizes_at_origin(terms, moves._replace(offset=offset))
         self._units = {
             name: power_of_two(size)
             for name, constraint in terms.constraints.items()
@@ -38,11 +39,7 @@ class TermsOnFeatures:
         """An entry of w moves a score by a unit, or the objective by its own size. A score moves beyond its `noise`."""
         if not self.terms.uses_w:
             return Moves(np.zeros(self.terms.w.shape), self.unit + noise)
-        return Moves(np.minimum(self._moves_of_w(), np.sqrt(2 * objective)), self.unit + noise)
-
-    def _moves_of_w(self) -> Array:
-        size = self.space.column_size
-        return self.unit / np.where(size > 0, size, size.max() or 1)
+        return Moves(np.minimum(self.space.moves_of_w(self.unit), np.sqrt(2 * objective)), self.unit + noise)
 
     def values(self, w: Any, offsets: Any, xi: Any, extras: Mapping[Any, Any] = {}) -> Values:
         origin, b = self.space.origin, self.terms.named_offsets(offsets)["b"]
