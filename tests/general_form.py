@@ -72,7 +72,7 @@ def optimum(shape, kind, n=120):
 
 
 def goal(tol=1e-7):
-    return Goal(tol, Clock(), ProgressBar(tol, Clock(), is_wanted=False))
+    return Goal(tol, Clock(), ProgressBar(tol, Clock(), progress=False))
 
 
 def assessed(pieces, space, point):

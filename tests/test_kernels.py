@@ -6,6 +6,7 @@ from sklearn.metrics import pairwise
 import svm_qp as sq
 from svm_qp.kernels.gram import EXTENDED, FAST, PLAIN, ROUGH
 from svm_qp.kernels.monomials import monomials
+from svm_qp.kernels.stored import StoredGram
 from tests.conftest import clouds
 from tests.exact import is_truly_certified
 
@@ -85,3 +86,19 @@ def test_an_indefinite_kernel_is_refused_with_a_remedy_that_works(solve):
         sq.Problem(K, y, kernel=sq.Precomputed())
     shifted = eval(str(caught.value).split(", or ")[-1].rstrip("."), {"K": K, "np": np})
     assert is_truly_certified(solve(sq.Problem(shifted, y, kernel=sq.Precomputed())))
+
+
+@pytest.mark.parametrize("count", [0, 1, 6, 259])
+def test_a_stored_gram_matrix_gives_what_its_tiles_give(count):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 3))
+    tiles = sq.RBF(8.0).gram(X, X, FAST)
+    stored, rows, columns = StoredGram.of(tiles), random.permutation(600)[:400], random.permutation(600)[:count]
+    for coefficients in (random.normal(size=count), random.normal(size=(count, 3))):
+        expected = tiles.times(rows, columns, coefficients)
+        assert np.allclose(stored.times(rows, columns, coefficients), expected, rtol=0, atol=1e-12)
+        assert np.allclose(stored.in_float32().times(rows, columns, coefficients), expected, rtol=0, atol=1e-5)
+    block = np.zeros((450, 450))
+    stored.extend(block, rows[:count], 0)
+    stored.extend(block, rows, count)
+    assert np.allclose(block[:400, :400], tiles.matrix(rows, rows), rtol=0, atol=1e-13)

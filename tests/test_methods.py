@@ -1,5 +1,7 @@
 """Each method alone, with no fallback behind it, on every shape of the general form."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -7,6 +9,8 @@ from pytest import approx
 from svm_qp.methods.active_set import active_set
 from svm_qp.methods.coordinate import coordinate_descent
 from svm_qp.methods.equations import equations_of
+from svm_qp.methods.finish import finish_by_pivoting
+from svm_qp.methods.homotopy import Homotopy
 from svm_qp.methods.interior import interior_guess, interior_point
 from svm_qp.methods.method import accept
 from svm_qp.methods.newton import newton
@@ -76,6 +80,38 @@ def test_smos_finish_is_exact(shape):
     space = space_for(pieces, X, "kernel")
     method = SMO(pieces, space, goal(), None)
     assert method.attempt(0) and gap(pieces, space, method.point()) < 1e-9
+
+
+def test_smos_finish_by_pivots_is_exact_from_a_rough_point(shape):
+    pieces, X = example(shape, 1500)
+    space = space_for(pieces, X, "kernel")
+    method = SMO(pieces, space, goal(), None)
+    assert method._approach(0.1) and gap(pieces, space, method.point()) > 1e-6
+    assert finish_by_pivoting(method, 1e-13, 1e-9) and gap(pieces, space, method.point()) < 1e-8
+
+
+@pytest.mark.parametrize("written_out", [False, True])
+@pytest.mark.parametrize("kind", ["dense", "kernel"])
+def test_homotopy_from_a_vertex_and_then_to_other_boxes(shape, kind, written_out):
+    """At a vertex of the hinge all residuals tie, and under a linear kernel most pieces are dependent."""
+    pieces, X = example(shape)
+    space = space_for(pieces, X, kind)
+    homotopy = Homotopy(pieces, space.gram().matrix(space.place, space.place), pieces.vertex(), 0 * pieces.sums)
+    assert homotopy.settle()
+    assert assessed(pieces, space, Point(homotopy.beta, None)).certificate.dual == approx(
+        optimum(shape, kind), rel=1e-6
+    )
+    homotopy = Homotopy(pieces, homotopy._K, homotopy.beta, homotopy.offsets, homotopy.is_basic)
+    if written_out:
+        homotopy.write_out()
+    wider = pieces if shape == "squared" else pieces.scaled(3.0)
+    heaviest, low, high = abs(homotopy.beta).argmax(), pieces.low.copy(), pieces.high.copy()
+    low[heaviest] = high[heaviest] = 0
+    for other in (wider, replace(pieces, low=low, high=high)):
+        leg = homotopy.follow(other)
+        residual = other.target - homotopy._K @ leg.beta - other.give(leg.beta) - other.by_piece(leg.offsets)
+        assert leg.share == 1 and other.violation(leg.beta, residual).max() < 1e-9
+        assert other.by_group(leg.beta) == approx(other.sums, abs=1e-10)
 
 
 def test_smos_sweep_alone_gains(shape):

@@ -4,6 +4,7 @@ from pytest import approx
 
 import svm_qp as sq
 from tests.conftest import clouds
+from tests.family import data
 
 PROBLEMS = pytest.mark.parametrize(
     ("kernel", "n"),
@@ -44,3 +45,34 @@ def test_a_warm_start_with_more_free_rows_than_a_block_holds():
     X, y = clouds(8400, 10)
     solutions = sq.path(sq.Problem(X, y, kernel=sq.RBF(2.0)), [10, 100])
     assert len(solutions[0].free) > 8192 and solutions[1].objective == approx(solutions[0].objective, rel=2e-6)
+
+
+def test_validation_scores():
+    X, y, t = data(200)
+    path = sq.path(sq.Problem(X[:100], y[:100], kernel=sq.RBF()), [10, 0.01, 1], validation=(X[100:], y[100:]))
+    expected = [sq.SVC(C=C).fit(X[:100], y[:100]).score(X[100:], y[100:]) for C in (10, 0.01, 1)]
+    assert path.to_frame().validation_score.tolist() == expected and "validation_score" in repr(path)
+    assert path.best is path[int(np.argmax(expected))] and path[1:].validation_scores.tolist() == expected[1:]
+
+    problem, held_out = sq.RegressionProblem(X[:100], t[:100]), (X[100:], t[100:])
+    r2 = sq.SVR(kernel="linear").fit(X[:100], t[:100]).score(*held_out)
+    assert sq.path(problem, [1], validation=held_out).validation_scores == approx([r2])
+    path = sq.path(problem, [1], validation=held_out, metric=lambda y, predicted: np.mean(y - 2 * predicted))
+    assert path.validation_scores == approx([np.mean(t[100:] - 2 * path[0].predict(X[100:]))])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"validation": np.ones((4, 3))}, "pair"),
+        ({"validation": (np.ones((4, 2)), [1] * 4)}, "columns"),
+        ({"validation": (np.ones((4, 3)), [1] * 3)}, "length 3"),
+        ({"validation": (np.ones((2, 3)), [1, 0])}, "label 0"),
+        ({"validation": (np.ones((2, 3)), [1, 1]), "metric": "f1"}, "function"),
+        ({"metric": max}, "validation="),
+        ({}, "no validation scores"),
+    ],
+)
+def test_bad_validation(options, words):
+    with pytest.raises(sq.InvalidProblemError, match=words):
+        print(sq.path(sq.Problem(*clouds()), [1], **options).best)

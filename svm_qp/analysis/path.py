@@ -1,28 +1,36 @@
 """Solutions over a range of C or ν."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from svm_qp.analysis.validation import validator
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import inputs
 from svm_qp.problem.problem import require_problem
 from svm_qp.solution import Solution
 from svm_qp.solving.continuation import solve_ascending
 from svm_qp.solving.plan import Request
+from svm_qp.support.arrays import read_only
+from svm_qp.support.progress import Bar, Stage
 from svm_qp.support.report import Report, Table
+from svm_qp.support.threads import cores
 
 
 class Path(Report, Sequence[Solution]):
     """One certified solution for each value of the `parameter`, C or ν, in the order given."""
 
-    def __init__(self, solutions: Iterable[Solution]):
+    def __init__(self, solutions: Iterable[Solution], validation_scores: Any = None):
         self._solutions = tuple(solutions)
+        self.validation_scores = None if validation_scores is None else read_only(np.array(validation_scores))
 
     def __getitem__(self, place: Any) -> Any:
-        return Path(self._solutions[place]) if isinstance(place, slice) else self._solutions[place]
+        if not isinstance(place, slice):
+            return self._solutions[place]
+        return Path(self._solutions[place], None if self.validation_scores is None else self.validation_scores[place])
 
     def __len__(self) -> int:
         return len(self._solutions)
@@ -33,6 +41,13 @@ class Path(Report, Sequence[Solution]):
         Cs, nus = ({getattr(solution.problem, name, None) for solution in self} for name in ("C", "nu"))
         return "nu" if None in Cs or (len(nus) > 1 and len(Cs) == 1) else "C"
 
+    @property
+    def best(self) -> Solution:
+        """The first solution with the highest validation score."""
+        if self.validation_scores is None:
+            raise InvalidProblemError("This path has no validation scores. Give it validation=(X, y).")
+        return self[int(np.nanargmax(self.validation_scores))]
+
     def to_frame(self) -> pd.DataFrame:
         varied = self.parameter
         names = [varied, "objective", "margin_width", "soft_error", "n_support", "n_free", "n_at_C", "relative_gap"]
@@ -41,10 +56,11 @@ class Path(Report, Sequence[Solution]):
             support, free = len(s.support), s._count_below_the_cap()
             sizes = getattr(s.problem, varied), s.objective, s.margin_width, s.soft_error
             rows.append((*sizes, support, free, support - free, s.certificate.relative_gap))
-        return pd.DataFrame(rows, columns=names)
+        frame = pd.DataFrame(rows, columns=names)
+        return frame if self.validation_scores is None else frame.assign(validation_score=self.validation_scores)
 
     def _table(self) -> Table:
-        frame, formats = self.to_frame(), [".4g", ".6g", ".4g", ".4g", ",", ",", ",", ".0e"]
+        frame, formats = self.to_frame(), [".4g", ".6g", ".4g", ".4g", ",", ",", ",", ".0e", ".4g"]
         rows = [list(map(format, row, formats)) for row in frame.itertuples(index=False)]
         return Table(f"Path over {len(self)} values of {self.parameter}", rows, list(frame.columns))
 
@@ -57,11 +73,15 @@ def path(
     max_time: float | None = None,
     *,
     nus: Iterable[float] | None = None,
+    validation: tuple[Any, Any] | None = None,
+    metric: Callable[[Any, Any], float] | None = None,
 ) -> Path:
     """Solve for each of the `Cs`, or of the `nus`. Along C, each solve starts from the solution before it.
 
     A `Primal` with your own terms may take the place of the problem, and each solution then has its prices.
     A problem that has no C takes its values of ν in either place. `max_time` is in seconds, for the whole path.
+    `validation` is held-out rows and their y, on which each solution gets a score: `metric(y, predictions)`, or else
+    the accuracy, R² for a regression, and D² for a quantile.
     """
     model, problem = (problem, problem.problem) if hasattr(problem, "subject_to") else (None, problem)
     name = "C" if nus is None and hasattr(require_problem(problem), "C") else "nu"
@@ -75,11 +95,18 @@ def path(
     distinct = {getattr(step, name): step for step in problems}
     ascending, clock = sorted(distinct), inputs.start_clock(max_time)
     steps = [distinct[value] for value in ascending]
-    if model is not None and model._terms:
-        from svm_qp.models.terms.front import solve_with_terms  # Only terms need CVXPY, which is slow to import.
+    score, bar = validator(problem, validation, metric), Bar(len(steps), clock, progress)
 
-        solutions = [solve_with_terms(model, Request(None), tol, clock, progress, step).solution for step in steps]
-    else:
-        solutions = solve_ascending(steps, tol, clock, progress)
-    solved = dict(zip(ascending, solutions, strict=True))
-    return Path(solved[getattr(step, name)] for step in problems)
+    def stage(number: int) -> Stage:
+        return Stage(bar, number, f"{name} = {ascending[number]:.4g} ({number + 1} of {len(steps)})")
+
+    with closing(bar), cores.held():
+        if model is not None and model._terms:
+            from svm_qp.models.terms.front import solve_with_terms  # Only terms need CVXPY, which is slow to import.
+
+            found = (solve_with_terms(model, Request(None), tol, clock, stage(k), step) for k, step in enumerate(steps))
+            solved = dict(zip(ascending, (each.solution for each in found), strict=True))
+        else:
+            solved = dict(zip(ascending, solve_ascending(steps, tol, lambda: clock, stage), strict=True))
+    solutions = [solved[getattr(step, name)] for step in problems]
+    return Path(solutions, score and [score(solution) for solution in solutions])

@@ -6,8 +6,9 @@ import numpy as np
 
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
 from svm_qp.kernels import Kernel
-from svm_qp.kernels.gram import EXTENDED, WIDTH, Arithmetic, Gram
+from svm_qp.kernels.gram import EXTENDED, FAST, ROUGH, WIDTH, Arithmetic, Gram
 from svm_qp.support.arrays import Array, Matrix, compact
+from svm_qp.support.memory import fits
 from svm_qp.support.repeats import Repeats
 
 CANCELLED = 1e-12  # of the terms of βᵀKβ
@@ -33,6 +34,17 @@ class KernelSpace(Space):
             self._shift = None if shift is None else shift[self.repeats.first]
         super().__init__(self.repeats.distinct(X), self.repeats.which, kernel, arithmetic, is_centred, per_row)
         self._cached_scores: dict[bytes, tuple[Array, int, Array]] = {}  # with the number and sizes of their terms
+
+    def store(self, most_bytes: float) -> None:
+        """Keep the Gram matrix for many solves, as far as there is room: in both precisions, or for guesses alone."""
+        from svm_qp.kernels.stored import StoredGram
+
+        entries = self.rows.shape[0] ** 2
+        if 12 * entries <= most_bytes and fits(24 * entries):
+            self._grams[FAST] = stored = StoredGram.of(self.gram(FAST))
+            self._grams[ROUGH] = stored.in_float32()
+        elif 4 * entries <= most_bytes and fits(8 * entries):
+            self._grams[ROUGH] = StoredGram.of(self.gram(ROUGH))
 
     def cache_scores(self, functions: list[Array]) -> None:
         """Do the kernel work for evaluating all of these in one pass."""

@@ -88,7 +88,7 @@ class Gram:
 
     def extend(self, out: Array, rows: Array, known: int) -> None:
         """Fill `out` with matrix(rows, rows), given its first `known` rows and columns. Each pair is computed once."""
-        strips = _slices(known, len(rows), WIDTH)[::-1]
+        strips = _slices(known, len(rows), WIDTH - 16)[::-1]  # At a power of two, transposing is several times slower.
 
         def fill(number: int) -> None:
             across = strips[number]

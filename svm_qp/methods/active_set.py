@@ -116,5 +116,4 @@ class _ActiveSet:
         negligible = NEGLIGIBLE_BETA * np.minimum(pieces.span, abs(beta).max())
         if not self.equations.width:  # With no w of their own, the scores follow β, and a long row would move them.
             negligible[negligible * self.equations.scale >= NEGLIGIBLE_RESIDUAL * self.unit] = 0
-        at_low, at_high = beta - pieces.low <= negligible, pieces.high - beta <= negligible
-        return np.where(at_low, pieces.low, np.where(at_high, pieces.high, beta))
+        return pieces.tidied(beta, negligible)

@@ -9,11 +9,12 @@ import numpy as np
 
 from svm_qp.certificate import Space
 from svm_qp.kernels.gram import FAST, ROUGH, Gram
+from svm_qp.kernels.stored import StoredGram
 from svm_qp.methods import costs
 from svm_qp.methods.loops import fill_slack, gradient_range, optimize_pairs, optimize_singles
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.aggregate import Aggregation
-from svm_qp.support.arrays import Array, fill, longest_row
+from svm_qp.support.arrays import Array, fill, longest_row, middle
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import fits
 
@@ -31,7 +32,7 @@ class BlockDual:
     def __init__(self, pieces: Pieces, space: Space, clock: Clock):
         used = np.flatnonzero(pieces.span)
         identities = space.place[used] if space.rows.shape[0] < pieces.n else None
-        self.merged, self.clock = Aggregation(pieces, used, identities), clock
+        self.merged, self.space, self.clock = Aggregation(pieces, used, identities), space, clock
         self.pieces, self.place = self.merged.pieces, space.place[self.merged.kept]
         self.n = self.pieces.n
 
@@ -39,7 +40,8 @@ class BlockDual:
         self._diagonal = float(np.mean(self.exact.size**2) + self.pieces.ridge.mean()) or 1.0  # its typical entry
         self._rough = space.gram(ROUGH) if self._float32_will_do() else self.exact
         self.has_w = self.exact.shortcut is not None
-        is_wide = space.kernel.reads_rows and not self.has_w and longest_row(space.rows) >= WIDE
+        is_computed = space.kernel.reads_rows and not (self.has_w or isinstance(self._rough, StoredGram))
+        is_wide = is_computed and longest_row(space.rows) >= WIDE
         self._cache = _ColumnCache(self._rough, CACHE_BYTES if is_wide else 0)
         self._shares_rows = identities is not None
         self.capacity = _capacity(self.n, np.dtype(self._rough.dtype).itemsize)
@@ -47,6 +49,9 @@ class BlockDual:
 
         self.steps, self.work, self.step_work = 0, 0.0, 0.0  # The work is in the units of costs.py.
         self.beta, self.gradient = np.zeros(self.n), self.pieces.target.copy()
+        # Earlier β's with all their gradients: in float64, and the last ones if only some were updated since
+        self._exact_at: tuple[Array, Array] | None = None
+        self.behind: tuple[Array, Array] | None = None
         self.survey()
 
     def survey(self) -> None:
@@ -72,12 +77,13 @@ class BlockDual:
     def residual(self, which: Array | slice = slice(None)) -> Array:
         return self.gradient[which] - self.pieces.by_piece(self.offsets, which)
 
-    def restart(self, point: Point) -> None:
-        """Go on from a point of the original pieces whose residuals are known exactly."""
+    def restart(self, point: Point, is_exact: bool = False) -> None:
+        """Go on from a point of the original pieces whose residuals are known, perhaps to float64's precision."""
         self.beta = self.pieces.clip(self.merged.collapse(point.beta))
         self.gradient = point.residual[self.merged.kept]
         if point.offsets is not None and self.pieces.sums.any():  # The offsets then count in the objective.
             self.gradient += self.pieces.by_piece(point.offsets - point.offsets.mean() * self.pieces.is_balanced)
+        self._exact_at, self.behind = (self.beta.copy(), self.gradient.copy()) if is_exact else None, None
         self.survey()
 
     def point(self) -> Point:
@@ -91,12 +97,17 @@ class BlockDual:
         if len(block) > len(self._K) or (not known and 2 * len(block) < len(self._K)):
             side = min(len(block) * 5 // 4, self.capacity, self.n)  # with room to grow
             self._K = np.empty((side, side), self._rough.dtype)
-        self.block = block
+        self.block = block = np.concatenate([block[:known], np.sort(block[known:])])  # Memory is read faster in order.
         self._rough.extend(self._K, self.place[block], known)
         if self.pieces.stiffness is not None:
             new = np.arange(known, len(block))
             self._K[new, new] += self.pieces.ridge[block[new]]
         self.work += len(block) * (len(block) - known)
+
+    def take_block_of(self, earlier: "BlockDual") -> None:
+        """Of the same pieces under another C. Most of those that moved there will move here too."""
+        if self.pieces.stiffness is None and earlier._rough is self._rough and earlier.n == self.n:
+            self.block, self._K, self._cache = earlier.block, earlier._K, earlier._cache
 
     def pour(self, amounts: Array) -> None:
         """Add to each group's sum, through the pieces of the block that gain most by it."""
@@ -149,17 +160,42 @@ class BlockDual:
 
     def recompute(self, which: Array) -> None:
         """Compute these pieces' gradients anew in float64, but for a shift that the offsets take up."""
-        if self._rough is self.exact and len(self.block) == self.n:
-            return
-        is_support, elsewhere = self.beta[which] != 0, self.beta != 0
-        elsewhere[which] = False
-        own, others = which[is_support], elsewhere.nonzero()[0]
-        scores = self._times(self.exact, which, others, self.beta[others]) + self.pieces.give(self.beta[which], which)
-        scores[is_support] += self.exact.times_symmetric(self.place[own], self.beta[own])
-        scores[~is_support] += self._times(self.exact, which[~is_support], own, self.beta[own])
-        fresh, some = self.pieces.target[which] - scores, self.pieces.take(which)
+        if not (self._is_exact() or (self._rough is self.exact and len(self.block) == self.n)):
+            self._recompute(which)
+
+    def _recompute(self, which: Array) -> None:
+        beta, gradient = self._exact_at or (0.0, self.pieces.target)
+        change = self.beta - beta
+        has_moved, elsewhere = change[which] != 0, change != 0
+        if isinstance(self.exact, StoredGram):
+            scores = self._times(self.exact, which, moved := elsewhere.nonzero()[0], change[moved])
+        else:  # Each pair of these pieces is computed once.
+            elsewhere[which] = False
+            own, others = which[has_moved], elsewhere.nonzero()[0]
+            scores = self._times(self.exact, which, others, change[others])
+            scores[has_moved] += self.exact.times_symmetric(self.place[own], change[own])
+            scores[~has_moved] += self._times(self.exact, which[~has_moved], own, change[own])
+        fresh, some = gradient[which] - scores - self.pieces.give(change[which], which), self.pieces.take(which)
         shifts = some.by_group(fresh - self.gradient[which]) / np.maximum(some.by_group(np.ones(len(which))), 1)
         self.gradient[which] = fresh - some.by_piece(shifts)
+
+    def make_exact(self) -> None:
+        """Recompute every gradient. Later ones then cost only as much as the β's that move."""
+        if not self._is_exact():
+            self._recompute(np.arange(self.n))
+            self._exact_at, self.behind = (self.beta.copy(), self.gradient.copy()), None
+            self.survey()
+
+    def catch_up(self) -> None:
+        """Bring every gradient up to date: in float64, if only the β's that moved need be computed."""
+        if self._exact_at is not None:
+            self.make_exact()
+        elif self.behind is not None:
+            self.update(np.arange(self.n), *self.behind)
+        self.behind = None
+
+    def _is_exact(self) -> bool:
+        return self._exact_at is not None and np.array_equal(self.beta, self._exact_at[0])
 
     def outside(self) -> Array:
         """For each piece, whether it is out of the block."""
@@ -181,7 +217,7 @@ class BlockDual:
         sizes = self._diagonal, self.pieces.unit
         if self.n <= FLOAT32_FROM or not all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in sizes):
             return False
-        noise = FLOAT32_UNIT * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * np.median(self.pieces.span)
+        noise = FLOAT32_UNIT * np.sqrt(self.exact.ulps) * self.exact.size.max() ** 2 * middle(self.pieces.span)
         return bool(noise < MOST_NOISE * self.pieces.unit)
 
 

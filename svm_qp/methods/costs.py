@@ -20,6 +20,11 @@ def factorization_cost(free: int) -> float:
     return free**3 / 20
 
 
+def pivoting_cost(free: int, pivots: int) -> float:
+    """One factorization of the free pieces, and so many pivots after it, beside some 500 other pieces."""
+    return free**3 / 50 + pivots * free * (free + 500) / 2
+
+
 def interior_point_cost(pieces: int, free: int, support: int) -> float:
     """Some ten factorizations of a pool around the free pieces, and the passes over the kernel for its means."""
     pool = min(1.3 * free + 500, pieces + 100)

@@ -2,7 +2,7 @@
 
 It goes in four stages. A sweep takes in all pieces once. While many still violate their condition, blocks of the
 worst are optimized. Then one block holds every piece that could still move, and is tightened. Last, the free
-pieces are solved for in float64.
+pieces are solved for in float64, by finish.py.
 """
 
 import math
@@ -12,12 +12,12 @@ import numpy as np
 
 from svm_qp.certificate import Space
 from svm_qp.methods import costs
-from svm_qp.methods.active_set import LIFT, active_set
+from svm_qp.methods.active_set import LIFT
 from svm_qp.methods.block import BlockDual
+from svm_qp.methods.finish import finish_by_factoring, finish_by_pivoting
+from svm_qp.methods.homotopy import MOST_PIVOTS
 from svm_qp.methods.method import Goal, Guess, Review, estimated_gap
 from svm_qp.problem.pieces import Pieces, Point
-from svm_qp.reductions.condition import anchored
-from svm_qp.reductions.subproblem import Subproblem
 from svm_qp.support.arrays import Array, smallest
 
 NEAR = 1e-3  # the violation at which the finish takes over, on the first attempt
@@ -35,8 +35,12 @@ ROUGH_GAIN, TIGHT_GAIN = 10, 20  # One block is asked to divide the violation by
 SPARE_SHARE, SPARE = 1 / 6, 48  # pieces in the staying block beyond those that are moving now
 MOST_STALE = 1.3  # A block that is this many times the pieces that it needs is loaded anew.
 
+# Pivots take over if they are quicker than the steps still to come, which are some times those so far.
+HANDOVER, STEPS_TO_COME, FEW_PIVOTS = 0.06, 4, 30  # from this violation on, about so many are left
+# Before that, they do if SMO is slow: after this many steps for each moving piece, and the work of so many pivots.
+SLOW_STEPS, MANY_PIVOTS, PIVOTS_PER_VIOLATOR = 150, 80, 3
+WORTH_COMPILING = 1e7  # work. A lone solve with less would gain little, and might wait seconds for the compiler.
 ALWAYS_FACTORED, NEVER_FACTORED = 200, 2500  # free pieces. Between the two, the cheaper finish is chosen.
-FINISH_SLACK, FEWEST_SPARE, MOST_SPARE = 5 * NEAR, 20, 200  # which pieces at a bound join the factored finish
 
 
 def smo(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: Review) -> Guess:
@@ -52,12 +56,14 @@ def smo(pieces: Pieces, space: Space, goal: Goal, start: Point | None, review: R
 
 
 class SMO(BlockDual):
-    def __init__(self, pieces: Pieces, space: Space, goal: Goal, start: Point | None):
+    def __init__(self, pieces: Pieces, space: Space, goal: Goal, start: Point | None, on_a_path: bool = False):
+        """On a path, the start's residuals are in float64."""
         super().__init__(pieces, space, goal.clock)
-        self.goal, self.space = goal, space
+        self.goal = goal
         self.batch = min(max(int(BATCH_PER_ROOT * math.sqrt(self.n)), SMALLEST_BATCH), LARGEST_BATCH)
+        self._may_pivot, self._least_work_for_pivots = False, 0 if on_a_path else WORTH_COMPILING
         if start is not None:
-            self.restart(start)
+            self.restart(start, is_exact=on_a_path)
         elif self.pieces.sums.any():
             self._sweep_to_the_sums()
         elif self.n > self.batch:
@@ -65,19 +71,36 @@ class SMO(BlockDual):
 
     def attempt(self, number: int) -> bool:
         """Try for the optimum, harder with each number. False if SMO stalls or the time is up."""
+        self._may_pivot = number == 0 and self.n > self.batch
         if not self._approach(NEAR / 10**number):
             return False
+        if self._pivots_pay():
+            self._may_pivot, tol = False, self._affordable_residual()
+            if finish_by_pivoting(self, min(LIFT, tol / 8), tol / 4):
+                return True
+            if not self._approach(NEAR):
+                return False
         is_quick = self.step_work < costs.factorization_cost(self.free)  # Tightening takes about as long again.
         if self.free > NEVER_FACTORED or (self.free > ALWAYS_FACTORED and is_quick and number == 0):
-            if len(self.block) == 0:  # A warm start was near enough to need no step.
+            if self.steps == 0:  # A warm start was near enough to need none.
                 self.load(self._worst())
             self.recompute(self.block)
             tol = self._affordable_residual()
             self.optimize(tol / 2 / 4**number, TIGHT_STEPS, lift=tol / 4)
         else:
             lift = self._affordable_residual() / 8
-            self._finish_by_factoring(lift if number else min(LIFT, lift))
+            finish_by_factoring(self, lift if number else min(LIFT, lift))
         return True
+
+    def _pivots_pay(self) -> bool:
+        if not (self._may_pivot and self.free <= NEVER_FACTORED and self.step_work >= self._least_work_for_pivots):
+            return False
+        if self.violation > HANDOVER:
+            pivots = MANY_PIVOTS + PIVOTS_PER_VIOLATOR * self.violators
+            is_slow = self.steps > SLOW_STEPS * (self.free + self.violators)
+            return is_slow and pivots < MOST_PIVOTS and self.work > costs.pivoting_cost(self.free, pivots)
+        is_quicker = costs.pivoting_cost(self.free, FEW_PIVOTS) < STEPS_TO_COME * self.step_work
+        return self.free <= ALWAYS_FACTORED or is_quicker
 
     def _affordable_residual(self) -> float:
         """In units, the residual on every free piece that would add at most twice tol to the relative gap."""
@@ -85,11 +108,13 @@ class SMO(BlockDual):
         return self.goal.tol * min(1, 2 * abs(self.objective()) / cost) if cost else self.goal.tol
 
     def _approach(self, violation: float) -> bool:
-        """Optimize down to this violation. Every pass takes steps, which use up the allowed work, or is the last."""
+        """Optimize down to this violation, or until pivots pay. Every pass uses up allowed work, or is the last."""
         while self._may_go_on():
             steps = self.steps
             moving_pieces_fit = min(self.free + 2 * self.batch, self.n) <= self.capacity
             if moving_pieces_fit and self.violators <= max(self.batch, self.free // 2) and self._tighten(violation):
+                return True
+            if self.violation > HANDOVER and self._pivots_pay():
                 return True
             if self.steps == steps and self.violation > violation:
                 self._pass_through(self._worst(), max(violation / 2, self.violation / ROUGH_GAIN))
@@ -180,7 +205,7 @@ class SMO(BlockDual):
         return np.unique(np.concatenate(chosen))
 
     def _tighten(self, violation: float) -> bool:
-        """Keep all pieces that may move in one block, and optimize it. Says whether that reached the violation."""
+        """Keep all pieces that may move in one block, and optimize it. Says whether the finish can take over."""
         self.step_work = 0.0
         if self.n <= self.batch:
             self.load(np.arange(self.n), known=len(self.block))
@@ -190,10 +215,11 @@ class SMO(BlockDual):
 
         # The last state in which all gradients were up to date
         beta, gradient, offsets, slack = self.beta.copy(), self.gradient.copy(), self.offsets, self.slack
-        tolerance, outside = self.violation, np.ones(self.n, bool)
+        tolerance, outside = self.violation, self.outside()
         while self._may_go_on() and self._load_moving_pieces(outside):
-            tolerance, steps = max(violation / 2, min(self.violation / TIGHT_GAIN, tolerance / 2)), self.steps
-            self.optimize(tolerance, TIGHT_STEPS)
+            least = HANDOVER / 2 if self._may_pivot and self.violation > HANDOVER else violation / 2
+            tolerance, steps = max(least, min(self.violation / TIGHT_GAIN, tolerance / 2)), self.steps
+            self.optimize(tolerance, ROUGH_STEPS if least > violation else TIGHT_STEPS)
 
             # A piece outside is updated only if twice the largest change in the block would use up its slack.
             change = self.residual(self.block) - (gradient[self.block] - self.pieces.by_piece(offsets, self.block))
@@ -201,13 +227,15 @@ class SMO(BlockDual):
             at_risk = outside & (slack < 2 * abs(change).max())
             updates_all = 2 * np.count_nonzero(at_risk) > self.n - len(self.block)
             self.update((outside if updates_all else at_risk).nonzero()[0], beta, gradient)
-            if self.violation <= violation:
+            self.behind = None if updates_all else (beta, gradient)
+            if self.violation <= violation or self._pivots_pay():
                 return True
-            if self.steps == steps and tolerance == violation / 2:
+            if self.steps == steps and tolerance == least:
                 break
             if updates_all:
                 beta, gradient, offsets, slack = self.beta.copy(), self.gradient.copy(), self.offsets, self.slack
         self.update(outside.nonzero()[0], beta, gradient)
+        self.behind = None
         return False
 
     def _load_moving_pieces(self, outside: Array) -> bool:
@@ -222,23 +250,3 @@ class SMO(BlockDual):
         else:
             self.load(np.append(self.block, newcomers), known=len(self.block))
         return True
-
-    def _finish_by_factoring(self, lift: float) -> None:
-        """Solve exactly for the pieces with least slack, with all others held where they are."""
-        spare = int(np.count_nonzero(self.slack < FINISH_SLACK * self.unit)) - self.free
-        chosen = smallest(self.slack, self.free + min(max(spare, FEWEST_SPARE), MOST_SPARE))
-        for group in set(range(len(self.pieces.sums))) - set(self.pieces.group[chosen].tolist()):
-            chosen = np.append(chosen, np.where(self.pieces.group == group, self.slack, np.inf).argmin())
-        self.recompute(chosen)
-        K, beta, some = (
-            self.exact.matrix(self.place[chosen], self.place[chosen]),
-            self.beta[chosen],
-            self.pieces.take(chosen),
-        )
-        if self.space.is_centred:
-            anchored(K, some.membership().sum(axis=1))
-        # The pieces that are held become part of the targets and of the sums.
-        sums = self.pieces.sums - (self.pieces.by_group(self.beta) - some.by_group(beta))
-        target = self.gradient[chosen] + K @ beta + some.give(beta)
-        subproblem = Subproblem(replace(some, target=target, sums=sums, unit=self.unit), K, is_gram=True)
-        self.beta[chosen] = active_set(subproblem, Point(beta, np.zeros(len(chosen))), lift).point.beta

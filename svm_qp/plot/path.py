@@ -30,15 +30,18 @@ WIDTHS: dict[type, str] = {
 def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
     """Draw the objective, margin width, soft error and number of support vectors against C or ν, on four Axes.
 
-    C = inf has no place on the axis, so the hard margin is a dashed level in each panel.
+    A path with validation scores has a fifth. C = inf has no place on the axis, so the hard margin is a dashed level
+    in each panel.
     """
-    found = Path(read_solutions(solutions))
+    found = Path(read_solutions(solutions), getattr(solutions, "validation_scores", None))
     varied, first = found.parameter, found[0]
     frame = found.to_frame().sort_values(varied)
     soft, hard = frame[np.isfinite(frame[varied])], frame[np.isinf(frame[varied])]
-    axes = panels(ax, len(PANELS), 2, (4.6, 3.0))
+    shown = PANELS | {"margin_width": WIDTHS[type(first)]}
+    shown |= {"validation_score": "validation score"} if "validation_score" in frame else {}
+    axes = panels(ax, len(shown), 2 if len(shown) == len(PANELS) else 3, (4.6, 3.0))
 
-    for panel, (column, name) in zip(axes, (PANELS | {"margin_width": WIDTHS[type(first)]}).items(), strict=True):
+    for panel, (column, name) in zip(axes, shown.items(), strict=True):
         panel.set(xscale="log" if varied == "C" else "linear", xlabel=GREEK.get(varied, varied), ylabel=name)
         values = frame[column].replace(np.inf, np.nan)
         panel.plot(soft[varied], values[soft.index], color=INK, marker="o", markersize=3.5, gid=column)
@@ -49,7 +52,7 @@ def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
         if values.isna().any():
             panel.set_title("infinite where w = 0, and not drawn there", fontsize="small", color=GREY)
 
-    counts = axes[-1]
+    counts = axes[3]
     entries: list[Entry] = [(Line2D([], [], color=INK, marker="o", markersize=3.5), "all")]
     for column, name, colour, marker in (
         ("n_at_C", "at C" if first.problem._formulas.cap == "C" else "at the cap", VERMILION, "s"),
@@ -62,5 +65,5 @@ def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
     counts.yaxis.get_major_locator().set_params(integer=True)
     legend_below(counts, entries)
     if len(hard):
-        legend_below(axes[-2], [(Line2D([], [], color=GREEN, linestyle="dashed"), "hard margin, C = ∞")])
+        legend_below(axes[2], [(Line2D([], [], color=GREEN, linestyle="dashed"), "hard margin, C = ∞")])
     return axes

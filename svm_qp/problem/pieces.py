@@ -239,6 +239,12 @@ class Pieces:
         )
         return np.where(beta - self.low <= -reach, self.low, np.where(self.high - beta <= reach, self.high, beta))
 
+    def tidied(self, beta: Array, negligible: Array) -> Array:
+        """β inside its boxes, with each negligible distance from a bound closed."""
+        return np.where(
+            beta - self.low <= negligible, self.low, np.where(self.high - beta <= negligible, self.high, beta)
+        )
+
     def vertex(self) -> Array:
         """A β that meets the sums, with as few pieces as possible away from 0."""
         beta = np.zeros(self.n)

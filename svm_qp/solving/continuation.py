@@ -1,7 +1,8 @@
 """Solve a problem for ascending values of C or ν. Along C, each starts from the solution before."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -15,24 +16,29 @@ from svm_qp.solving.run import solve
 from svm_qp.solving.state import State
 from svm_qp.solving.steps import SMO
 from svm_qp.support.clock import Clock
-from svm_qp.support.threads import cores
+from svm_qp.support.progress import Progress
 
 BATCH = 32  # solutions whose certificates share one pass over the kernel
 WARM_RATIO = 10  # After a larger step in C, a cold start is quicker.
 
 
-def solve_ascending(problems: list[BaseProblem], tol: float, clock: Clock, progress: bool) -> list[Solution]:
-    solutions: list[Solution] = []
-    with cores.held():
-        for _, group in groupby(problems, prefers_monomials):
-            waiting = list(group)
-            space = space_of(waiting[0])
-            while waiting:
-                states = (State.of(problem, tol, clock, progress, space) for problem in waiting[:BATCH])
-                for state in _prepared(states, space, solutions[-1] if solutions else None):
-                    solutions.append(solve(state, Request(form=None)))
-                    del waiting[0]
-    return solutions
+def solve_ascending(
+    problems: Sequence[BaseProblem],
+    tol: float,
+    clock: Callable[[], Clock],
+    progress: Callable[[int], Progress] = lambda number: False,
+    space_for: Callable[[BaseProblem], Space] = space_of,
+) -> Iterator[Solution]:
+    """Each solution as it is certified. Each solve asks for its `clock`, and for its `progress` by its number."""
+    last = None
+    for _, group in groupby(range(len(problems)), lambda number: prefers_monomials(problems[number])):
+        waiting = list(group)
+        space = space_for(problems[waiting[0]])
+        while waiting:
+            states = (State.of(problems[number], tol, clock(), progress(number), space) for number in waiting[:BATCH])
+            for state in _prepared(states, space, last):
+                yield (last := solve(state, Request(form=None)))
+                del waiting[0]
 
 
 def _prepared(states: Iterator[State], space: Space, last: Solution | None) -> list[State]:
@@ -44,12 +50,13 @@ def _prepared(states: Iterator[State], space: Space, last: Solution | None) -> l
     if last is not None:
         pieces = last.problem._pieces()
         first.point = _scaled(last.problem._layout.point(pieces, last._answer, last._explicit_w), pieces, first.pieces)
-    if not isinstance(space, KernelSpace) or not _solve_by_smo(first):
+    if not isinstance(space, KernelSpace) or not (method := _solve_by_smo(first, None)):
         return [first]
-    solved = [first]
+    solved, stalled = [first], []
     for state in states:
         state.point = _scaled(solved[-1].point, solved[-1].pieces, state.pieces)
-        if not _solve_by_smo(state):
+        if state.point is not solved[-1].point and not (method := _solve_by_smo(state, method)):
+            stalled.append(state)
             break
         solved.append(state)
 
@@ -59,23 +66,25 @@ def _prepared(states: Iterator[State], space: Space, last: Solution | None) -> l
         with state.working():
             state.route.add(SMO, "on the dual, along a path")
             state.point = state.incumbent.offer(point, SMO)
-    return solved
+    return solved + stalled
 
 
-def _solve_by_smo(state: State) -> bool:
-    """Replace the state's point by SMO's answer, with every residual up to date. False if there is none."""
+def _solve_by_smo(state: State, earlier: Any) -> Any:
+    """Replace the state's point by SMO's answer, with every residual up to date. Gives the method, if it
+    found one, for the next solve to take its block from."""
     from svm_qp.methods import smo
 
     if len(state.pieces.unbounded):  # It may be infeasible, which the planned steps find out.
-        return False
+        return None
     with state.working():
-        method = smo.SMO(state.pieces, state.space, state.goal, state.point)
-        beta, gradient = method.beta.copy(), method.gradient.copy()
+        method = smo.SMO(state.pieces, state.space, state.goal, state.point, on_a_path=True)
+        if earlier is not None:
+            method.take_block_of(earlier)
         if not method.attempt(0):
-            return False
-        method.update(np.arange(method.n), beta, gradient)
+            return None
+        method.make_exact()
         state.point = method.point()
-    return True
+    return method
 
 
 def _scaled(point: Point | None, before: Pieces, after: Pieces) -> Point | None:

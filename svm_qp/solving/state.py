@@ -22,7 +22,7 @@ from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.model_answer import ModelAnswer
 from svm_qp.support.arrays import Array, smallest
 from svm_qp.support.clock import Clock
-from svm_qp.support.progress import ProgressBar
+from svm_qp.support.progress import Progress, ProgressBar
 from svm_qp.support.threads import cores
 
 REMOTE = 100  # A constraint with this many sizes of room at the origin would cost a solver its digits.
@@ -72,14 +72,14 @@ class State:
         problem: BaseProblem,
         tol: float,
         clock: Clock,
-        progress: bool,
+        progress: Progress,
         space: Space | None = None,
         run_model: RunModel | None = None,
         constraints: Constraints | None = None,
     ) -> Self:
         problem, tol = require_problem(problem), inputs.read_tol(tol)
         # A small problem is slow only while CVXPY is first imported, which no bar could show.
-        goal = Goal(tol, clock, ProgressBar(tol, clock, progress and problem.n > SMALL))
+        goal = Goal(tol, clock, ProgressBar(tol, clock, progress if progress is not True else problem.n > SMALL))
         space = space or space_of(problem)
         pieces = pieces_in(problem, space)
         if constraints is None:

@@ -23,10 +23,11 @@ from svm_qp.solving.run import advice_on, run, shape_of
 from svm_qp.solving.state import RunModel, State
 from svm_qp.solving.steps import SolvePoolByInteriorPoint
 from svm_qp.support.clock import Clock
+from svm_qp.support.progress import Progress
 
 
 def solve_affine(
-    terms: AffineTerms, request: Request, run_model: RunModel, tol: float, clock: Clock, progress: bool
+    terms: AffineTerms, request: Request, run_model: RunModel, tol: float, clock: Clock, progress: Progress
 ) -> Solution:
     problem, space = terms.setting
     own_model = request.own_model and problem is terms.model.problem and is_well_scaled(problem, space)

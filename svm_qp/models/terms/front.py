@@ -15,11 +15,12 @@ from svm_qp.problem import BaseProblem
 from svm_qp.solving.plan import Request
 from svm_qp.solving.steps import SMO
 from svm_qp.support.clock import Clock
+from svm_qp.support.progress import Progress
 from svm_qp.support.report import listed
 
 
 def solve_with_terms(
-    users: Any, request: Request, tol: float, clock: Clock, progress: bool, problem: BaseProblem | None = None
+    users: Any, request: Request, tol: float, clock: Clock, progress: Progress, problem: BaseProblem | None = None
 ) -> Found:
     """`problem` may differ from the model's in C or ν. With no form, affine constraints need no CVXPY model."""
     with refusing_by_name(users):
@@ -43,7 +44,7 @@ def refusing_by_name(model: Any) -> Iterator[None]:
         ) from error
 
 
-def _solved(names: Names, request: Request, tol: float, clock: Clock, progress: bool) -> Found:
+def _solved(names: Names, request: Request, tol: float, clock: Clock, progress: Progress) -> Found:
     if (obstacle := not_affine(names.model)) is None:
         terms = AffineTerms(names.model)
         with names.in_errors(terms):

@@ -36,6 +36,7 @@ from svm_qp.solving.state import State
 from svm_qp.solving.steps import RequireNoContradiction, Step, require_room_for_model
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
+from svm_qp.support.progress import Progress
 from svm_qp.support.report import listed
 
 MOST_NEWTON_COLUMNS = 1000  # Each of its steps is a dense problem of this size for Clarabel.
@@ -55,7 +56,7 @@ class Found(NamedTuple):
     multipliers: dict[str, Array]  # of their constraints
 
 
-def solve_under_terms(model: Any, solver: str, tol: float, clock: Clock, progress: bool) -> Found:
+def solve_under_terms(model: Any, solver: str, tol: float, clock: Clock, progress: Progress) -> Found:
     solver = solver.replace("auto", "CLARABEL")
     terms = Terms(model)
     problem, true_space = setting_for(model.problem, terms.uses_b, terms.uses_rows)
