@@ -5,6 +5,10 @@ from .analysis.audit import audit as audit
 from .analysis.certify import certify as certify
 from .analysis.compare import compare as compare
 from .analysis.comparison import Comparison as Comparison
+from .analysis.exact_path import ExactPath as ExactPath
+from .analysis.exact_path import exact_path as exact_path
+from .analysis.leave_one_out import LeaveOneOut as LeaveOneOut
+from .analysis.leave_one_out import leave_one_out as leave_one_out
 from .analysis.path import Path as Path
 from .analysis.path import path as path
 from .api import solve_dual as solve_dual

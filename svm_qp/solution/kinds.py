@@ -10,6 +10,8 @@ from svm_qp.problem import BaseProblem, NuProblem, OneClassProblem, QuantileProb
 from svm_qp.solution.solution import Solution
 from svm_qp.support.arrays import Array
 
+TUBE_CASES = ("inside", "on", "above", "below")
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NuSolution(Solution):
@@ -112,7 +114,7 @@ class RegressionSolution(Solution):
         names = ["xi", "xi_star", "alpha", "alpha_star", "mu", "mu_star"]
         place = np.where(case < 2, case, np.where(self.margins > 0, 2, 3))
         columns = {"y": self.problem.y, "fitted": self.scores, "residual": self.margins}
-        cases = pd.Categorical.from_codes(place, ("inside", "on", "above", "below"))
+        cases = pd.Categorical.from_codes(place, TUBE_CASES)
         return columns | {name: getattr(self, name) for name in names} | {"case": cases}
 
     def _own_rows(self) -> list[tuple[str, str]]:
