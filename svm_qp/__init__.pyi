@@ -41,6 +41,8 @@ from .problem import OneClassProblem as OneClassProblem
 from .problem import Problem as Problem
 from .problem import QuantileProblem as QuantileProblem
 from .problem import RegressionProblem as RegressionProblem
+from .search import SVCCV as SVCCV
+from .search import SVRCV as SVRCV
 from .solution import Predictor as Predictor
 from .solution import Prices as Prices
 from .solution import Readout as Readout

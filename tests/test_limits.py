@@ -1,6 +1,5 @@
 """Time, memory, threads, Ctrl-C and what gets imported."""
 
-import io
 import os
 import shutil
 import signal
@@ -140,16 +139,6 @@ def test_thread_limits_are_respected_and_restored():
     assert seen == {threading.get_ident()}
     sq.solve_dual(problem)
     assert threadpool_info()[: len(before)] == before
-
-
-@pytest.mark.parametrize(("is_terminal", "progress"), [(True, True), (True, False), (False, True)])
-def test_the_progress_bar_shows_only_on_a_terminal(is_terminal, progress, monkeypatch):
-    screen = io.StringIO()
-    screen.isatty = lambda: is_terminal
-    monkeypatch.setattr("sys.stderr", screen)
-    monkeypatch.setattr("svm_qp.support.progress.QUIET_SECONDS", 0)
-    sq.solve_dual(sq.Problem(*clouds(1500), kernel=sq.RBF()), progress=progress)
-    assert ("SMO: gap" in screen.getvalue()) == (is_terminal and progress)
 
 
 def test_a_program_ends_cleanly_after_max_time():

@@ -294,3 +294,38 @@ def test_coefficients_by_column():
     ]
     assert not any(label.get_parse_math() or len(label.get_text()) > 40 for label in ax.get_yticklabels())
     assert "2 largest of 4" in plot.coefficients(solution, ax=Figure().subplots(), most=2).get_title()
+
+
+@pytest.mark.filterwarnings("ignore:The best point")
+def test_a_search_is_drawn_over_C_and_gamma():
+    rows, labels = sq.datasets.moons()
+    search = sq.SVCCV(Cs=[10, 0.1, 1], gammas=["scale", 5, 0.1], cv=3).fit(rows, labels)
+    ax, means = plot.search(search, Figure().subplots()), search.cv_results_["mean_test_score"]
+    assert np.array_equal(ax.images[0].get_array(), means.reshape(3, 3)[[1, 2, 0]][:, ::-1].T)
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["0.1", "5", "scale"]
+    across, up = ax.lines[0].get_xydata()[0].astype(int)
+    assert ax.images[0].get_array()[up, across] == search.best_score_
+
+    search.set_params(kernel="linear", gammas=None, scoring=["f1", "roc_auc"], refit="roc_auc").fit(rows, labels)
+    for score in (None, "f1"):
+        drawn = plot.search(search, Figure().subplots(), score).lines[0].get_ydata()
+        assert np.array_equal(drawn, search.cv_results_[f"mean_test_{score or 'roc_auc'}"][[1, 2, 0]])
+    for bad in (lambda: plot.search(sq.SVCCV()), lambda: plot.search(search, score="area")):
+        with pytest.raises(sq.InvalidProblemError):
+            bad()
+
+
+@pytest.mark.parametrize("problem", [sq.Problem(X, y), sq.RegressionProblem(X, X[:, 0] ** 2)], ids=["hinge", "tube"])
+def test_an_exact_path_has_a_line_for_each_alpha(problem):
+    found = sq.exact_path(problem, 0.01, 3)
+    ax, last = plot.exact_path(found, Figure().subplots()), found.at(3)
+    ends = np.array([line[-1, 1] for lines in ax.collections for line in lines.get_segments()])
+    alphas = last.alpha + getattr(last, "alpha_star", 0)
+    assert np.allclose(np.sort(ends[ends > ax.get_ylim()[0]]), np.sort(alphas[alphas > 0]))
+    assert np.array_equal(ax.lines[0].get_xdata(), found.breakpoints)
+
+
+def test_a_path_with_validation_scores_has_a_fifth_panel():
+    found = sq.path(sq.Problem(X, y), [1, 0.01], validation=(X + 1, y))
+    axes = plot.path(found, Figure().subplots(1, 5))
+    assert np.array_equal(axes[4].lines[0].get_ydata(), found.validation_scores[::-1])

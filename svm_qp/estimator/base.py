@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.estimator.functions import Collector, Functions
+from svm_qp.estimator.functions import Functions
+from svm_qp.estimator.outcome import Outcome
 from svm_qp.estimator.parts import Options, Parts, solved_parts
-from svm_qp.estimator.solutions import Solutions
 from svm_qp.estimator.terms import UsersTerms, data_names
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.names import named_kernel
@@ -38,6 +40,7 @@ class BaseSVM(BaseEstimator):
     terms: Any
     C: float
     nu: float
+    _known_scores: tuple[Any, Array] | None = None  # In a search: the rows that a scorer will ask about, and f there.
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, which is all that scikit-learn lets a constructor do."""
@@ -147,17 +150,33 @@ class BaseSVM(BaseEstimator):
             raise InvalidProblemError(f"A precomputed Gram matrix must be square, but X has shape {rows.shape}.")
         return rows, inputs.read_column(y, "y", rows.shape[0]) if needs_y else None, kernel, names
 
+    def _options(self) -> Options:
+        return Options(read_solver(self.solver, "dual"), inputs.read_tol(self.tol), self.max_time, bool(self.verbose))
+
+    @abstractmethod
+    def _read_parts(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> Parts:
+        """With the rows' own weights, and the kernel as it was named."""
+
+    def _weighed(self, parts: Parts) -> Parts:
+        """With all that depends on those weights."""
+        return replace(parts, kernel=parts.kernel.fitted(parts.X, parts.weights))
+
     def _solve(self, parts: Parts, n_jobs: int | None = None) -> None:
-        options = Options(read_solver(self.solver, "dual"), self.tol, self.max_time, bool(self.verbose))
-        collector, solutions = Collector(parts), Solutions(parts, options)
-        stages = np.zeros(parts.places, np.int32)
+        outcome = Outcome(parts, options := self._options(), self._scale)
         for number, solution in enumerate(solved_parts(parts, options, n_jobs)):
-            collector.add(number, solution, self._scale(solution))
-            solutions.add(number, solution)
-            stages[parts.place(number)] = len(solution.route.split(", "))
-        self._functions, self._solutions = collector.functions(), solutions
-        self.n_iter_: Any = stages if parts.classes is not None else int(stages[0])
-        self.shape_fit_, self.fit_status_ = parts.X.shape, 0
+            outcome.add(number, solution)
+        self._adopt(outcome)
+
+    def _adopt(self, outcome: Outcome) -> None:
+        self._functions, self._solutions = outcome.collector.functions(), outcome.solutions
+        self.n_iter_: Any = outcome.stages if outcome.parts.classes is not None else int(outcome.stages[0])
+        self.shape_fit_, self.fit_status_ = outcome.parts.X.shape, 0
+
+    def _scores(self, X: Any) -> Array:
+        """Of an estimator that has just one function."""
+        if self._known_scores is not None and X is self._known_scores[0]:
+            return self._known_scores[1].copy()
+        return self._fitted(self._new_rows(X))[:, 0]
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -192,16 +211,23 @@ class SingleSVM(BaseSVM):
         return self._solutions[None]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
-        kind, parameters = self._problem()
         with self._all_or_nothing():
-            rows, y, kernel, names = self._read(X, y)
-            weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
-            y = None if y is None else inputs.read_targets(y, rows.shape[0])
-            terms = UsersTerms.read(self.terms, data, weights)
-            self._solve(Parts(kind, parameters | names, rows, y, weights, kernel.fitted(rows, weights), terms=terms))
+            self._solve(self._weighed(self._read_parts(X, y, sample_weight, data)))
 
-    def _scores(self, X: Any) -> Array:
-        return self._fitted(self._new_rows(X))[:, 0]
+    def _read_parts(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> Parts:
+        kind, parameters = self._problem()
+        rows, y, kernel, names = self._read(X, y)
+        weights = inputs.read_sample_weight(sample_weight, rows.shape[0])
+        y = None if y is None else inputs.read_targets(y, rows.shape[0])
+        return Parts(
+            kind, parameters | names, rows, y, weights, kernel, terms=UsersTerms.read(self.terms, data, weights)
+        )
+
+
+def read_n_jobs(n_jobs: Any) -> int | None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise InvalidProblemError(f"n_jobs is {n_jobs!r}. Give a number of workers, -1 for all, or None.")
+    return n_jobs  # type: ignore[return-value]
 
 
 @contextmanager

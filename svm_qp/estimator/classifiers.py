@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.errors import InvalidProblemError
-from svm_qp.estimator.base import BaseSVM, as_invalid_problem
+from svm_qp.estimator.base import BaseSVM, as_invalid_problem, read_n_jobs
 from svm_qp.estimator.functions import votes
 from svm_qp.estimator.parts import Parts
 from svm_qp.estimator.terms import UsersTerms
@@ -41,34 +40,34 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     n_jobs: int | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> Self:
+        with self._all_or_nothing():
+            n_jobs, unweighed = read_n_jobs(self.n_jobs), self._read_parts(X, y, sample_weight, data)
+            self._solve(parts := self._weighed(unweighed), n_jobs)
+            self.__dict__.pop("_calibration", None)
+            if self._wants_probability:
+                from svm_qp.estimator.probability import Calibration  # scikit-learn is slow to load its calibration.
+
+                refitted_scores = partial(self._refitted_scores, parts)
+                self._calibration = Calibration(refitted_scores, np.asarray(parts.y), parts.weights, unweighed.weights)
+        return self
+
+    def _read_parts(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> Parts:
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InvalidProblemError(
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
             )
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
-            raise InvalidProblemError(f"n_jobs is {self.n_jobs!r}. Give a number of workers, -1 for all, or None.")
-        with self._all_or_nothing():
-            self._fit(X, y, sample_weight, data)
-        return self
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
         kind, parameters = self._problem()
         rows, y, kernel, names = self._read(X, y)
-        classes = _classes_of(y)
-        codes = np.searchsorted(classes, y)
-        own_weights, weights, factors = inputs.read_weights(sample_weight, self.class_weight, classes, codes)
+        self.classes_, weights = _classes_of(y), inputs.read_sample_weight(sample_weight, len(y))
+        codes, terms = np.searchsorted(self.classes_, y), UsersTerms.read(self.terms, data, weights)
+        return Parts(kind, parameters | names, rows, codes, weights, kernel, self.classes_, terms)
+
+    def _weighed(self, parts: Parts) -> Parts:
+        codes = np.asarray(parts.y)
+        _, weights, self.class_weight_ = inputs.read_weights(parts.weights, self.class_weight, self.classes_, codes)
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
-
-        kernel, terms = kernel.fitted(rows, own_weights), UsersTerms.read(self.terms, data, own_weights)
-        parts = Parts(kind, parameters | names, rows, codes, weights, kernel, classes, terms)
-        self._solve(parts, self.n_jobs)
-        self.classes_, self.class_weight_ = classes, factors
-        self.__dict__.pop("_calibration", None)
-        if self._wants_probability:
-            from svm_qp.estimator.probability import Calibration  # scikit-learn is slow to load its calibration.
-
-            self._calibration = Calibration(partial(self._refitted_scores, parts), codes, weights, own_weights)
+        return replace(super()._weighed(parts), weights=weights)
 
     def _refitted_scores(self, parts: Parts, weights: Array, rows: Array) -> Array:
         fields, totals = dict(parts.fields), np.bincount(np.asarray(parts.y), weights)
@@ -96,19 +95,18 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return next(iter(self.solutions_.values()))
 
     def decision_function(self, X: Any) -> Array:
+        if len(self._fitted.n_support) == 2:
+            return self._scores(X)
         rows = self._new_rows(X)
-        if len(self.classes_) == 2:
-            return self._fitted(rows)[:, 0]
         return self._fitted(rows) if self.decision_function_shape == "ovo" else self._class_scores(rows)
 
     def predict(self, X: Any) -> Array:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
-        rows = self._new_rows(X)
-        if len(self.classes_) == 2:
-            return self.classes_[(self._fitted(rows)[:, 0] >= 0).astype(np.intp)]
+        if len(self._fitted.n_support) == 2:
+            return self.classes_[(self._scores(X) >= 0).astype(np.intp)]
         winners = self._in_blocks(
-            rows, lambda scores: votes(scores, self._fitted.sides, self.break_ties).argmax(axis=1)
+            self._new_rows(X), lambda scores: votes(scores, self._fitted.sides, self.break_ties).argmax(axis=1)
         )
         return self.classes_[winners]
 

@@ -109,6 +109,8 @@ class Parts:
 
 def pairs_of(classes: Array) -> Array:
     """Every pair, in LIBSVM's order."""
+    if len(classes) == 2:
+        return classes[None]
     square, is_pair = np.broadcast_to(classes, (len(classes),) * 2), ~np.tri(len(classes), dtype=bool)
     return np.column_stack([square.T[is_pair], square[is_pair]])
 

@@ -31,8 +31,9 @@ class PickledSolution:
 class Solutions(Mapping[Any, Any]):
     """By pair of labels, or under None for a single one. One that was not kept is solved again when it is asked for."""
 
-    def __init__(self, parts: Parts, options: Options):
+    def __init__(self, parts: Parts, options: Options, keeps: bool = True):
         self._parts: Parts | None = parts
+        self._keeps = keeps and len(parts.pairs) <= MOST_KEPT and parts.columns is None
         self._options, self._tol, self._classes, self._kept = options, options.tol, parts.classes, dict[int, Solution]()
         self._present = parts.present.tolist()
         self._bounds = np.empty((len(parts.pairs), 3))  # P, D and what is negligible
@@ -40,7 +41,6 @@ class Solutions(Mapping[Any, Any]):
         self._prices: dict[int, Prices] = {}  # under the user's terms
 
     def add(self, number: int, solution: Solution) -> None:
-        assert self._parts is not None
         certificate, count = solution.certificate, len(self._bounds)
         if number == 0:
             self._names = tuple(certificate.residuals)
@@ -51,12 +51,16 @@ class Solutions(Mapping[Any, Any]):
         self._details[number] = certificate.rounding, *(certificate.residuals.get(n, np.nan) for n in self._names)
         if solution.prices:
             self._prices[number] = solution.prices
-        if count <= MOST_KEPT and self._parts.columns is None:
+        if self._keeps:
             self._kept[number] = solution if count == 1 else replace(solution, problem=None)
 
     def __getstate__(self) -> dict[str, Any]:
         prices = {number: prices._without_rows() for number, prices in self._prices.items()}
         return vars(self) | {"_parts": None, "_options": None, "_kept": {}, "_prices": prices}
+
+    @property
+    def largest_gap(self) -> float:
+        return max(Certificate(P, D, 0.0, {}, self._tol, small).relative_gap for P, D, small in self._bounds.tolist())
 
     def prices(self) -> Any:
         """Those of a single solution, or else a dict of them by pair."""

@@ -3,9 +3,11 @@
 from svm_qp.plot.boundary import boundary
 from svm_qp.plot.coefficients import coefficients
 from svm_qp.plot.comparison import alpha_against_alpha, comparison, residuals
+from svm_qp.plot.exact_path import exact_path
 from svm_qp.plot.gallery import gallery
 from svm_qp.plot.multipliers import alpha_against_margin, multipliers
 from svm_qp.plot.path import path
+from svm_qp.plot.search import search
 
 __all__ = [
     "alpha_against_alpha",
@@ -13,8 +15,10 @@ __all__ = [
     "boundary",
     "coefficients",
     "comparison",
+    "exact_path",
     "gallery",
     "multipliers",
     "path",
     "residuals",
+    "search",
 ]

@@ -1,0 +1,24 @@
+"""What a fit keeps of its solutions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svm_qp.estimator.functions import Collector
+from svm_qp.estimator.parts import Options, Parts
+from svm_qp.estimator.solutions import Solutions
+from svm_qp.solution import Solution
+
+
+class Outcome:
+    """Takes the solutions of the parts in order. `scale` gives LIBSVM's f over the textbook's."""
+
+    def __init__(self, parts: Parts, options: Options, scale: Callable[[Solution], float], keeps: bool = True):
+        self.parts, self._scale = parts, scale
+        self.collector, self.solutions = Collector(parts), Solutions(parts, options, keeps)
+        self.stages = np.zeros(parts.places, np.int32)
+
+    def add(self, number: int, solution: Solution) -> None:
+        self.collector.add(number, solution, self._scale(solution))
+        self.solutions.add(number, solution)
+        self.stages[self.parts.place(number)] = len(solution.route.split(", "))
