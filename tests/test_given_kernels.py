@@ -137,3 +137,10 @@ def test_terms_on_a_centred_float32_matrix(seed):
 def test_terms_on_a_distance_that_the_user_vouches_for():
     model = sq.Primal(sq.Problem(*clouds(), kernel=sq.Custom(lambda A, B: -cdist(A, B), assume_valid=True)))
     assert model.subject_to(idle=model.scores[3] <= 1e4).solve().objective == approx(model.solve().objective)
+
+
+@pytest.mark.parametrize("rounding", [np.float64, np.float32])
+def test_a_matrix_of_counts_in_which_most_rows_half_overlap_the_shortest(rounding):
+    rows, y = np.array([[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 0, 1]] * 3, rounding), np.arange(12) % 2
+    solution = sq.SVC(kernel="precomputed").fit(rows @ rows.T, y).solution_
+    assert solution.objective == pytest.approx(4 / 3)

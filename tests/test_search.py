@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
+from sklearn import config_context
 from sklearn import model_selection as splitters
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import FitFailedWarning, NotFittedError
@@ -25,7 +26,7 @@ from svm_qp.kernels.stored import StoredGram
 from svm_qp.methods.smo import SMO
 from tests.family import data
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best point is on the edge")
+pytestmark = pytest.mark.filterwarnings("ignore:The best point is on the edge", "ignore:Every candidate has")
 
 GRID = {"C": [3, 0.1, 1], "gamma": [0.2, "scale"]}
 X, y, t = data(150)
@@ -104,6 +105,32 @@ def test_kernels_with_no_gamma(kernel, classes):
 
 def test_a_precomputed_kernel_is_cut_where_each_fit_stands_alone():
     assert_as_grid_search(laplacian_kernel(X), y, grid={"C": [1, 2]}, kernel="precomputed", solver="CLARABEL")
+
+
+@pytest.mark.parametrize("form", [list, pd.Series, lambda words: pd.DataFrame({"word": words})])
+def test_a_kernel_function_gets_the_samples_as_they_were_given(form):
+    def shared_letters(A, B):
+        A, B = (samples["word"] if isinstance(samples, pd.DataFrame) else samples for samples in (A, B))
+        return np.array([[len(set(a.lower()) & set(b.lower())) for b in B] for a in A], float)
+
+    words, labels = form(["ab", "ac", "ad", "xy", "xz", "xw"]), [1, 1, 1, 0, 0, 0]
+    ours, _ = assert_as_grid_search(words, labels, grid={"C": [1]}, kernel=shared_letters, scoring="accuracy")
+    assert ours.best_score_ == 1
+
+
+def test_groups_are_routed_to_it():
+    search, groups = sq.SVCCV(Cs=[1], gammas=[1], cv=splitters.GroupKFold(2)), np.arange(150) % 7
+    with config_context(enable_metadata_routing=True):
+        scores = splitters.cross_val_score(search, X, y, cv=2, params={"groups": groups})
+    assert scores == approx(splitters.cross_val_score(sq.SVC(gamma=1), X, y, cv=2))
+
+
+def test_the_default_grid_reaches_the_small_columns_of_a_linear_model():
+    with_noise = np.column_stack([X, 1e5 * np.random.default_rng(5).normal(size=150)])
+    plain, noisy = (sq.SVCCV(kernel="linear", cv=3).fit(rows, y).best_score_ for rows in (X, with_noise))
+    assert noisy == approx(plain, abs=0.03) and plain > np.mean(y > 0) + 0.05
+    with pytest.warns(UserWarning, match="Every candidate has the score"):
+        sq.SVCCV(kernel="linear", Cs=[1e-9, 1e-8]).fit(X, y)
 
 
 def test_several_classes_with_balanced_weights():
@@ -260,6 +287,8 @@ def test_it_ships_as_an_estimator():
     with pytest.raises(AttributeError, match="refit=False"):
         search.set_params(refit=False).fit(X, y).predict(X)
     assert search.set_params(refit=lambda results: 4).fit(X, y).best_params_ == search.cv_results_["params"][4]
+    with pytest.raises(sq.InvalidProblemError, match="No one scorer"):
+        search.set_params(scoring=["f1", "accuracy"]).fit(X, y).score(X, y)
 
 
 @parametrize_with_checks([sq.SVCCV(Cs=[1, 2], gammas=["scale"], cv=2), sq.SVRCV(Cs=[1, 2], gammas=["scale"], cv=2)])

@@ -77,7 +77,7 @@ class LeaveOneOut(Report):
 def leave_one_out(solution: Solution, progress: bool = True, max_time: float | None = None) -> LeaveOneOut:
     """f at each row from the model fitted without that row, with the kernel and the other weights as they are.
 
-    It gives what n refits would, for about the time of ten. `max_time` is in seconds.
+    It gives what n refits would, in far less time. `max_time` is in seconds.
     """
     from svm_qp.solving.left_out import LeftOut  # which loads Numba
 

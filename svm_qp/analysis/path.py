@@ -44,8 +44,10 @@ class Path(Report, Sequence[Solution]):
     @property
     def best(self) -> Solution:
         """The first solution with the highest validation score."""
-        if self.validation_scores is None:
-            raise InvalidProblemError("This path has no validation scores. Give it validation=(X, y).")
+        if self.validation_scores is None or np.isnan(self.validation_scores).all():
+            raise InvalidProblemError(
+                "This path has no validation scores. Give validation=(X, y), of two rows or more."
+            )
         return self[int(np.nanargmax(self.validation_scores))]
 
     def to_frame(self) -> pd.DataFrame:
@@ -81,7 +83,7 @@ def path(
     A `Primal` with your own terms may take the place of the problem, and each solution then has its prices.
     A problem that has no C takes its values of ν in either place. `max_time` is in seconds, for the whole path.
     `validation` is held-out rows and their y, on which each solution gets a score: `metric(y, predictions)`, or else
-    the accuracy, R² for a regression, and D² for a quantile.
+    the accuracy, R² for a regression, and D² for a quantile. Higher is better, so negate an error.
     """
     model, problem = (problem, problem.problem) if hasattr(problem, "subject_to") else (None, problem)
     name = "C" if nus is None and hasattr(require_problem(problem), "C") else "nu"

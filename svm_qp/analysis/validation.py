@@ -19,14 +19,16 @@ def validator(problem: Any, validation: Any, metric: Any) -> Callable[[Solution]
         return None
     if not (isinstance(validation, tuple | list) and len(validation) == 2):
         raise InvalidProblemError("validation must be a pair of rows and their y. Give validation=(X, y).")
-    if not (metric is None or callable(metric)):
-        raise InvalidProblemError(
-            f"metric is {metric!r}. Give a function of y and the predictions, such as sklearn.metrics.f1_score."
-        )
     X, y = validation
     n = inputs.read_new_rows(X, problem.columns, problem.X.shape[1], problem.kernel).shape[0]
     y = inputs.read_targets(y, n) if isinstance(problem, TubeProblem) else _read_labels(problem, y, n)
     metric = metric or _usual_metric(problem)
+    try:
+        metric(y, y)
+    except TypeError as error:
+        raise InvalidProblemError(
+            f"metric is {metric!r}. Give a function of y and the predictions, such as sklearn.metrics.f1_score."
+        ) from error
     return lambda solution: float(metric(y, solution.predict(X)))
 
 

@@ -13,6 +13,8 @@ from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
 from svm_qp.kernels.samples import Form
 from svm_qp.support.arrays import Array, Matrix, dense, take
 
+CANCELLED = 1e-3  # A difference below this share of its terms says nothing of the size of the others.
+
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
@@ -114,7 +116,8 @@ def _given_gram(strip: Strip, diagonal: Array | None, n: int, arithmetic: Arithm
         own, column = diagonal[anchor], strip(np.array([anchor]))(np.arange(n))[:, 0]
         level = float(own) if max(abs(column - own).max(), diagonal.max() - own) < abs(own) / 2 else 0.0
         distances, c = abs((diagonal - column) + (own - column)), abs((column - level) - (own - level) / 2)
-        typical = np.median(c[c > 0]) if c.any() else 0.0
+        counts = c > CANCELLED * abs(own - level)
+        typical = np.median(c[counts]) if counts.any() else c.max()
         size = np.sqrt(distances + (2 * typical * np.maximum(c / typical, 1) ** 2 if typical else 0))
 
     def finish(tile: Array) -> Array:

@@ -29,8 +29,13 @@ class Leg(NamedTuple):
     share: float  # of the way
     beta: Array
     offsets: Array
-    is_basic: Array
+    status: Array  # of the pieces, and then of the offsets
+    pivots: Pivots
     trace: Array  # β after each step, followed by the share, if that was asked for
+
+    @property
+    def is_basic(self) -> Array:
+        return self.status[: len(self.beta)] == BASIC
 
 
 class Homotopy:
@@ -45,7 +50,7 @@ class Homotopy:
         for group in np.flatnonzero(pieces.by_group(wanted) == 0):  # Its offset needs a piece to fix it.
             wanted[np.where((pieces.group == group) & (pieces.span > 0), abs(residual), np.inf).argmin()] = True
         self._tableau = Tableau.of(pieces, K, np.flatnonzero(wanted), self._unit / self._size)
-        self._pivots, self._count = Pivots.room_for(0, pieces.n + len(offsets)), 0
+        self._pivots = Pivots.room_for(0, pieces.n + len(offsets))
 
         tidy = self.tidied(pieces, self.beta)
         is_high = np.where(pieces.is_free(tidy), residual > 0, tidy == pieces.high)
@@ -57,17 +62,11 @@ class Homotopy:
     def settle(self) -> bool:
         """Go to the exact optimum, and make that the start. If that fails, only `beta` is of use, for a new start."""
         for _ in range(CORRECTIONS):
-            leg, status, pivots, count = self._walk(self.pieces, MOST_PIVOTS, traced=False)
+            leg = self._walk(self.pieces, MOST_PIVOTS, traced=False)
             if leg.share < 1:
                 self.beta = leg.beta if np.isfinite(leg.beta).all() else self.beta
                 return False
-            self.beta, self.offsets, self._status, self._pivots, self._count = (
-                leg.beta,
-                leg.offsets,
-                status,
-                pivots,
-                count,
-            )
+            self.beta, self.offsets, self._status, self._pivots = leg.beta, leg.offsets, leg.status, leg.pivots
             self._start_here(self._residual())
             if abs(self._target_rates[: self.pieces.n]).max() <= self._rounding:
                 break
@@ -76,7 +75,7 @@ class Homotopy:
     @property
     def is_fresh(self) -> bool:
         """Whether its start is still near its factor, and so has all its digits."""
-        return self._count <= FEW_PIVOTS
+        return len(self._pivots.swept) <= FEW_PIVOTS
 
     @property
     def is_basic(self) -> Array:
@@ -88,7 +87,7 @@ class Homotopy:
 
     def follow(self, goal: Pieces, most_pivots: int = MOST_PIVOTS, traced: bool = False) -> Leg:
         """From the start, which stays as it is, to the same pieces with other boxes and sums."""
-        return self._walk(goal, most_pivots, traced)[0]
+        return self._walk(goal, most_pivots, traced)
 
     def tidied(self, pieces: Pieces, beta: Array) -> Array:
         """A β on some path from here, with each distance from a bound closed that is only rounding."""
@@ -104,39 +103,30 @@ class Homotopy:
         allowed = status * abs(residual)
         self._target_rates = np.append(residual - allowed, pieces.sums - pieces.by_group(beta))
         self._output = -np.append(np.where(status == BASIC, beta, allowed), self.offsets)
-        self._boxes = _boxes(
-            np.where(status == AT_LOW, beta, pieces.low),
-            np.where(status == AT_HIGH, beta, pieces.high),
-            len(self.offsets),
-        )
+        low, high = np.where(status == AT_LOW, beta, pieces.low), np.where(status == AT_HIGH, beta, pieces.high)
+        self._boxes = _boxes(low, high, len(self.offsets))
 
-    def _walk(self, goal: Pieces, most_pivots: int, traced: bool) -> tuple[Leg, Array, Pivots, int]:
-        n, last, status, output = (
-            goal.n,
-            _boxes(goal.low, goal.high, len(goal.sums)),
-            self._status.copy(),
-            self._output.copy(),
-        )
-        boxes, box_rates, target_rates = self._boxes.copy(), np.zeros(last.shape), self._target_rates.copy()
-        moved = np.nonzero(boxes != last)
-        boxes[moved] = np.where(np.isinf(boxes[moved]), self.beta[moved[1]], boxes[moved])
-        box_rates[moved] = last[moved] - boxes[moved]
-        target_rates[n:] += goal.sums - self.pieces.sums
-
-        pivots = Pivots.room_for(self._count + most_pivots, len(status))
+    def _walk(self, goal: Pieces, most_pivots: int, traced: bool) -> Leg:
+        n, known, status, output = goal.n, len(self._pivots.swept), self._status.copy(), self._output.copy()
+        pivots = Pivots.room_for(known + most_pivots, len(status))
         for new, old in zip(pivots, self._pivots, strict=True):
-            new[: self._count] = old[: self._count]
-        beta_slop = BETA_SLOP * self._size * (1 + float(abs(target_rates[:n]).max()) / self._unit)
-        course = Course(boxes, box_rates, target_rates, beta_slop, RESIDUAL_SLOP * self._unit + self._rounding)
-        trace = np.empty((STEPS_PER_PIVOT * len(pivots.lines) * traced, n + 1))
-        share, count, steps = pivot_to_the_end(output, status, self._tableau, pivots, self._count, course, trace)
+            new[:known] = old
+        course, trace = self._course(goal), np.empty((STEPS_PER_PIVOT * len(pivots.lines) * traced, n + 1))
+        share, count, steps = pivot_to_the_end(output, status, self._tableau, pivots, known, course, trace)
 
-        low, high = (last if share == 1 else boxes + share * box_rates)[:, :n]
-        is_basic = status[:n] == BASIC
-        beta = np.where(
-            is_basic, np.minimum(np.maximum(-output[:n], low), high), np.where(status[:n] == AT_HIGH, high, low)
-        )
-        return Leg(share, beta, -output[n:], is_basic, trace[:steps]), status, pivots, count
+        low, high = (goal.low, goal.high) if share == 1 else (course.boxes + share * course.box_rates)[:, :n]
+        at_a_bound, basic = np.where(status[:n] == AT_HIGH, high, low), np.minimum(np.maximum(-output[:n], low), high)
+        beta, used = np.where(status[:n] == BASIC, basic, at_a_bound), Pivots(*(part[:count] for part in pivots))
+        return Leg(share, beta, -output[n:], status, used, trace[:steps])
+
+    def _course(self, goal: Pieces) -> Course:
+        boxes, last = self._boxes.copy(), _boxes(goal.low, goal.high, len(goal.sums))
+        moved, box_rates, target_rates = np.nonzero(boxes != last), np.zeros(last.shape), self._target_rates.copy()
+        boxes[moved] = np.where(np.isinf(boxes[moved]), self.beta[moved[1]], boxes[moved])  # It sets out from β.
+        box_rates[moved] = last[moved] - boxes[moved]
+        target_rates[goal.n :] += goal.sums - self.pieces.sums
+        beta_slop = BETA_SLOP * self._size * (1 + float(abs(target_rates[: goal.n]).max()) / self._unit)
+        return Course(boxes, box_rates, target_rates, beta_slop, RESIDUAL_SLOP * self._unit + self._rounding)
 
 
 def _boxes(low: Array, high: Array, groups: int) -> Array:

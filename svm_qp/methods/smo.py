@@ -36,7 +36,7 @@ SPARE_SHARE, SPARE = 1 / 6, 48  # pieces in the staying block beyond those that 
 MOST_STALE = 1.3  # A block that is this many times the pieces that it needs is loaded anew.
 
 # Pivots take over if they are quicker than the steps still to come, which are some times those so far.
-HANDOVER, STEPS_TO_COME, FEW_PIVOTS = 0.06, 4, 30  # from this violation on, about so many are left
+HANDOVER, STEPS_TO_COME, LAST_PIVOTS = 0.06, 4, 30  # from this violation on, about so many are left
 # Before that, they do if SMO is slow: after this many steps for each moving piece, and the work of so many pivots.
 SLOW_STEPS, MANY_PIVOTS, PIVOTS_PER_VIOLATOR = 150, 80, 3
 WORTH_COMPILING = 1e7  # work. A lone solve with less would gain little, and might wait seconds for the compiler.
@@ -99,7 +99,7 @@ class SMO(BlockDual):
             pivots = MANY_PIVOTS + PIVOTS_PER_VIOLATOR * self.violators
             is_slow = self.steps > SLOW_STEPS * (self.free + self.violators)
             return is_slow and pivots < MOST_PIVOTS and self.work > costs.pivoting_cost(self.free, pivots)
-        is_quicker = costs.pivoting_cost(self.free, FEW_PIVOTS) < STEPS_TO_COME * self.step_work
+        is_quicker = costs.pivoting_cost(self.free, LAST_PIVOTS) < STEPS_TO_COME * self.step_work
         return self.free <= ALWAYS_FACTORED or is_quicker
 
     def _affordable_residual(self) -> float:

@@ -43,6 +43,7 @@ class BaseSearch(BaseEstimator):
     return_train_score: bool
 
     _keep = BaseSVM._keep
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as a splitter of groups asks for them
 
     def _model(self) -> Any:
         """The estimator that is searched over. The search has its own bar, and its own workers."""
@@ -60,10 +61,8 @@ class BaseSearch(BaseEstimator):
         model, n_jobs = self._model(), read_n_jobs(self.n_jobs)
         parts = model._read_parts(X, y, sample_weight, data)
         model._weighed(parts), model._options(), inputs.start_clock(self.max_time)  # to refuse bad ones at once
-        grid, scorers = (
-            read_grid(self.Cs, self.gammas, model, parts),
-            Scorers(model, self.scoring, sample_weight is not None),
-        )
+        grid = read_grid(self.Cs, self.gammas, model, parts)
+        scorers = Scorers(model, self.scoring, sample_weight is not None)
         if isinstance(scorers.whole, dict):
             self._name_of_refit(list(scorers.whole))
         X, y = indexable(X, y)
@@ -111,12 +110,7 @@ class BaseSearch(BaseEstimator):
         if not failures:
             return
         (candidate, error), total = failures[0], len(results) * len(results[0])
-        where = listed(
-            [
-                f"{name} = {value:.4g}" if isinstance(value, Real) else f"{name} = {value!r}"
-                for name, value in candidate.items()
-            ]
-        )
+        where = listed([f"{name} = {value:{'.4g' * isinstance(value, Real)}}" for name, value in candidate.items()])
         if self.error_score == "raise" or all(any(result.error for result in line) for line in results):
             raise type(error)(f"{len(failures):,} of {total:,} fits failed. At {where}: {error}")
         warnings.warn(
@@ -146,8 +140,14 @@ class BaseSearch(BaseEstimator):
         best, score = [table["params"][index] for index in firsts], table[f"mean_test_{name}"][firsts[0]]
         if np.isnan(score):
             raise InvalidProblemError(
-                "No candidate has a score on every split: the scorer gave NaN. Use a splitter whose held-out rows "
-                "suit it, or another scorer."
+                "No candidate has a score on every split: the scorer gave NaN, as R² does on one row. Hold out more "
+                'rows, or use another scorer, such as scoring="neg_mean_squared_error" or "accuracy".'
+            )
+        if len(firsts) == len(table["params"]) > 1 and score != 1:
+            warnings.warn(
+                f"Every candidate has the score {score:.4g}, so the choice among them means nothing. Widen the grid, "
+                "standardize the columns, or use a finer scorer.",
+                stacklevel=3,
             )
         if on_edge := edges(grid, best):
             places = [f"{name} = {best[0][name]:.4g} is its {end}" for name, end in on_edge.items()]
@@ -171,6 +171,8 @@ class BaseSearch(BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By the scorer that chose the best candidate."""
         best, weights = self._best_estimator, {} if sample_weight is None else {"sample_weight": sample_weight}
+        if isinstance(self.scorer_, dict) and callable(self.refit):
+            raise InvalidProblemError("No one scorer chose the best. Call scorer_[name](best_estimator_, X, y).")
         score = (self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_)(best, X, y, **weights)
         return score[self.refit] if isinstance(score, dict) else score
 

@@ -14,6 +14,7 @@ from svm_qp.estimator.parts import Parts
 from svm_qp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from svm_qp.kernels.algebra import GammaKernel
 from svm_qp.kernels.gram import PLAIN
+from svm_qp.problem import inputs
 from svm_qp.support.arrays import Array, Matrix, is_sparse, squared_norms
 
 C_COUNT, C_RANGE = 10, (10**-1.5, 1e3)  # in multiples of the C that suits the data
@@ -35,7 +36,7 @@ def read_grid(Cs: Any, gammas: Any, model: BaseSVM, parts: Parts) -> dict[str, l
         grid["gamma"] = _values("gammas", gammas, GAMMA_COUNT, kernel.gamma / reach, kernel.gamma * reach)
     elif gammas is not None:
         grid["gamma"] = _values("gammas", gammas, 1, 1.0, 1.0)
-    ends = _suitable_C(kernel, parts) * np.array(C_RANGE) if _is_count(Cs) else C_RANGE
+    ends = _suitable_Cs(kernel, parts) * C_RANGE if _is_count(Cs) else C_RANGE
     grid = {"C": _values("Cs", Cs, C_COUNT, *ends)} | grid
     for C in grid["C"]:  # These refuse a bad value now, and not after the fits before it.
         copy(model).set_params(C=C)._problem()
@@ -82,26 +83,25 @@ def _suitable_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
     return 1 / float(size) if 0 < size < math.inf else 1.0
 
 
-def _suitable_C(kernel: Kernel, parts: Parts) -> float:
-    """The C at which one row at its cap moves the scores about as far as the targets vary."""
+def _suitable_Cs(kernel: Kernel, parts: Parts) -> Array:
+    """The least and the most C at which one row at its cap moves the scores about as far as the targets vary."""
     X, weights = parts.X, parts.weights
-    if isinstance(kernel, Linear):
-        spread = _variances(X, weights).sum()
+    if isinstance(kernel, Linear):  # Columns in small units come into play only at a larger C.
+        variances = _variances(X, weights)
+        varying = variances[variances > 0] if variances.any() else np.ones(1)
+        spreads = np.array([varying.sum(), min(varying.sum(), len(varying) * np.median(varying))])
     else:
         used = np.flatnonzero(weights)
         sample = used[:: 1 + len(used) // SAMPLE]
-        K, shares = (
-            kernel.fitted(X, weights).gram(X, X, PLAIN).matrix(sample, sample),
-            weights[sample] / weights[sample].sum(),
-        )
-        spread = shares @ K.diagonal() - shares @ K @ shares
+        K, shares = kernel.fitted(X, weights).gram(X, X, PLAIN).matrix(sample, sample), inputs.shares(weights[sample])
+        spreads = np.full(2, shares @ K.diagonal() - shares @ K @ shares)
     unit = 1.0 if parts.classes is not None else math.sqrt(_variances(np.asarray(parts.y)[:, None], weights)[0]) or 1.0
-    return unit / (float(spread) if 0 < spread < math.inf else 1.0) / weights[weights > 0].mean()
+    return unit / np.where((spreads > 0) & (spreads < np.inf), spreads, 1) / weights[weights > 0].mean()
 
 
 def _variances(X: Matrix, weights: Array) -> Array:
     """Of each column."""
-    shares = weights / weights.sum()
+    shares = inputs.shares(weights)
     if is_sparse(X):
         return np.maximum(shares @ X.power(2) - (shares @ X) ** 2, 0)
     deviations = X - X[weights.argmax()]  # so that equal values have a variance of exactly 0

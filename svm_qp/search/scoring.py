@@ -57,6 +57,8 @@ class Scorers:
 
 def _accuracy(model: Any, X: Any, y: Any, sample_weight: Array | None = None) -> float:
     """scikit-learn's would check the labels again for every fit, in a fifth of a search's time."""
+    if sample_weight is not None and not sample_weight.any():
+        return np.nan
     return float(np.average(model.predict(X) == np.ravel(y), weights=sample_weight))
 
 

@@ -61,10 +61,10 @@ class Job:
         return model.terms is None and model._options().solver == "auto" and not hasattr(model, "predict_proba")
 
     def kernel_of(self, trial: Trial) -> Kernel:
-        kernel = named_kernel(self.model.kernel, self.model.degree, trial.gamma, self.model.coef0)
-        return kernel.fitted(
-            self.parts.X, weights if (weights := self._weights_of(trial)).any() else self.parts.weights
-        )
+        model, kernel, weights = self.model, self.parts.kernel, self._weights_of(trial)
+        if isinstance(model.kernel, str):
+            kernel = named_kernel(model.kernel, model.degree, trial.gamma, model.coef0)
+        return kernel.fitted(self.parts.X, weights) if weights.any() else kernel  # With none, the trial will fail.
 
     def run(self, trial: Trial, shared: SharedKernel) -> list[Result]:
         """A result for each C. The time of a fit is its share of the trial's."""
@@ -91,58 +91,58 @@ class Job:
         return model
 
     def _alone(self, trial: Trial, C: float) -> Fitted | SVMError:
-        terms, y = self.parts.terms, _safe_indexing(self.y, trial.train)
-        data = ({} if terms is None else terms.on_rows(trial.train).data) | {
-            "sample_weight": self.parts.weights[trial.train]
-        }
+        y, weights = _safe_indexing(self.y, trial.train), self.parts.weights[trial.train]
+        data = {} if self.parts.terms is None else self.parts.terms.on_rows(trial.train).data
+        data = data | {"sample_weight": weights}
         try:
             return Fitted(self._model(trial, C, clone).fit(self._rows(trial.train, trial), y, **data))
         except SVMError as error:
             return error
 
     def _along_C(self, trial: Trial, shared: SharedKernel) -> Iterator[Fitted | SVMError]:
-        weighed, options = self._model(trial, self.Cs[0], copy), self.model._options()
+        weighed = self._model(trial, self.Cs[0], copy)
         try:
             weights = inputs.read_sample_weight(self._weights_of(trial), len(self.parts.weights))
             parts = weighed._weighed(replace(self.parts, weights=weights, kernel=shared.kernel))
-            outcomes: list[Any] = [
-                Outcome(replace(parts, fields=parts.fields | {"C": C}), options, weighed._scale, keeps=False)
-                for C in self.Cs
-            ]
-            scores: list[Any] = [None] * len(self.Cs)
-            narrowed = parts.narrowed()
-            for number in range(len(parts.pairs)):
-                alive = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, Outcome)]
-                problem, space_for = shared.problem(narrowed, number)
-                problems = [problem.with_C(self.Cs[place]) for place in alive]
-                for place, found in zip(alive, self._solved(problems, space_for), strict=True):
-                    if isinstance(found, SVMError):
-                        outcomes[place] = found
-                        continue
-                    outcomes[place].add(number, found)
-                    scores[place] = found.scores if parts.places == 1 else None
+            outcomes, errors, scores = self._outcomes(parts, shared)
         except SVMError as error:
-            yield from [error] * len(self.Cs)
-            return
-        for C, outcome, own_scores in zip(self.Cs, outcomes, scores, strict=True):
-            if isinstance(outcome, SVMError):
-                yield outcome
-            else:
-                model = copy(weighed)
-                model.C = C
-                model._adopt(outcome)
-                yield Fitted(model, own_scores)
+            errors = dict.fromkeys(self.Cs, error)
+        for C in self.Cs:
+            if C in errors:
+                yield errors[C]
+                continue
+            model = copy(weighed)
+            model.C = C
+            model._adopt(outcomes[C])
+            yield Fitted(model, scores.get(C))
+
+    def _outcomes(
+        self, parts: Parts, shared: SharedKernel
+    ) -> tuple[dict[float, Outcome], dict[float, SVMError], dict[float, Array]]:
+        """By C: what its fit keeps, why it failed, and its `Fitted.scores`. Each pair goes through every C."""
+        options, scale, narrowed = self.model._options(), self.model._scale, parts.narrowed()
+        outcomes = {C: Outcome(replace(parts, fields=parts.fields | {"C": C}), options, scale, False) for C in self.Cs}
+        errors, scores = {}, {}
+        for number in range(len(parts.pairs)):
+            (problem, space_for), Cs = shared.problem(narrowed, number), [C for C in self.Cs if C not in errors]
+            for C, found in zip(Cs, self._solved([problem.with_C(C) for C in Cs], space_for), strict=True):
+                if isinstance(found, SVMError):
+                    errors[C] = found
+                    continue
+                outcomes[C].add(number, found)
+                if parts.places == 1:
+                    scores[C] = found.scores
+        return outcomes, errors, scores
 
     def _solved(
         self, problems: list[BaseProblem], space_for: Callable[[BaseProblem], Space]
     ) -> Iterator[Solution | SVMError]:
         """After a C that fails, the next starts anew."""
         _, tol, max_time, _ = self.model._options()
+        clock = partial(inputs.start_clock, max_time)
         while problems:
             try:
-                for solution in solve_ascending(
-                    problems, tol, partial(inputs.start_clock, max_time), space_for=space_for
-                ):
+                for solution in solve_ascending(problems, tol, clock, space_for=space_for):
                     problems = problems[1:]
                     yield solution
             except SVMError as error:

@@ -60,9 +60,9 @@ class LeftOut:
         keys = np.column_stack([self.slot[rows], self.problem.weights[rows]])
         _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)  # Copies share their work.
         rows, copies, found = rows[first], np.bincount(which), np.full(len(first), np.nan)
+        distance = np.where(self.pieces.is_free(self.beta), -1, abs(self._residual))
         for start in range(0, len(rows), ROWS_PER_TABLEAU):
             waiting = np.arange(start, min(start + ROWS_PER_TABLEAU, len(rows)))
-            distance = np.where(self.pieces.is_free(self.beta), -1, abs(self._residual))
             nearest = smallest(distance, np.count_nonzero(distance < 0) + WATCHED)
             while len(waiting):
                 watched = np.union1d(nearest, self.slot[rows[waiting]])
@@ -106,19 +106,13 @@ class LeftOut:
 
     def _without(self, row: int) -> Pieces:
         """Where the boxes are shares of the total weight, they are left at their size. See `_scale`."""
-        original, low, high, per_row = (
-            self.merged.original,
-            self.pieces.low.copy(),
-            self.pieces.high.copy(),
-            self.slot.shape[1],
-        )
-        for own, slot in enumerate(self.slot[row], row * per_row):
-            members = self.merged.members[(self.merged.slots == slot) & (self.merged.members != own)]
-            low[slot], high[slot] = original.low[members].sum(), original.high[members].sum()
-        stiffness = None if self.pieces.stiffness is None else self.pieces.stiffness * (low < high)
-        return replace(
-            self.pieces, low=low, high=high, stiffness=stiffness, sums=self.pieces.sums * self._share_left(row)
-        )
+        merged, pieces = self.merged, self.pieces
+        low, high = pieces.low.copy(), pieces.high.copy()
+        for own, slot in enumerate(self.slot[row], row * self.space.per_row):
+            copies = merged.members[(merged.slots == slot) & (merged.members != own)]
+            low[slot], high[slot] = merged.original.low[copies].sum(), merged.original.high[copies].sum()
+        stiffness = None if pieces.stiffness is None else pieces.stiffness * (low < high)
+        return replace(pieces, low=low, high=high, stiffness=stiffness, sums=pieces.sums * self._share_left(row))
 
     def _share_left(self, row: int) -> float:
         return 1 - self.problem.weights[row] / self.problem.weights.sum()
@@ -129,8 +123,7 @@ class LeftOut:
 
     def _checked(self, rows: Array, followed: Callable[[Pieces], Array]) -> tuple[Array, Array]:
         """f at each row, or NaN where its β is not optimal, and the pieces that violate their condition there."""
-        if self.clock.expired:
-            raise NotCertifiedError(f"Leave-one-out did not end within max_time={self.clock.max_time:g} s. Raise it.")
+        self._require_time()
         goals = [self._without(row) for row in rows]
         betas = np.array([followed(goal) for goal in goals])
         moved = np.flatnonzero((betas != self.beta).any(axis=0))
@@ -154,5 +147,10 @@ class LeftOut:
             problem = self.problem._changed(weights=weights)._require_feasible()
             return float(solve_from(None, problem, self.space, self.solution.certificate.tol, self.clock).scores[row])
         except SVMError as error:
+            self._require_time()
             error.args = (f"Without row {row}: {error}",)
             raise
+
+    def _require_time(self) -> None:
+        if self.clock.expired:
+            raise NotCertifiedError(f"Leave-one-out did not end within max_time={self.clock.max_time:g} s. Raise it.")
