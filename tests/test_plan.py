@@ -72,7 +72,7 @@ def test_the_route_names_every_step_that_ran():
 
 
 def test_a_stalled_method_stays_in_the_route():
-    solution = sq.solve_dual(sq.Problem(*clouds(1500, 2), 1e4, sq.RBF(0.05)))
+    solution = sq.solve_dual(sq.Problem(*clouds(1500, 2), 1e6, sq.RBF(0.05)))
     assert solution.solver == "interior point" and solution.route.startswith("SMO on the dual, pooled to")
 
 
