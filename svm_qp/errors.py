@@ -1,6 +1,7 @@
 """Everything that svm_qp raises on purpose."""
 
-from typing import Any
+import math
+from typing import Any, Self
 
 
 class SVMError(Exception):
@@ -9,6 +10,23 @@ class SVMError(Exception):
 
 class InvalidProblemError(SVMError, ValueError):
     """The input cannot be used as it is. The message names the cause and the remedy."""
+
+    _around_row: tuple[str, int, str] | None = None
+
+    @classmethod
+    def in_row(cls, fault: str, row: Any, rest: str) -> Self:
+        error = cls(f"{fault} in row {row}{rest}")
+        error._around_row = fault, int(row), rest
+        return error
+
+    def of_chunk(self, number: int, start: float) -> Self:
+        """This error, with its row counted from the first of all rows. `start` is NaN if that is not known."""
+        if self._around_row is None:
+            return self
+        fault, row, rest = self._around_row
+        if math.isnan(start):
+            return type(self)(f"{fault} in row {row} of chunk {number}{rest}")
+        return self.in_row(fault, int(start) + row, rest)
 
 
 class UnknownNameError(InvalidProblemError, KeyError):

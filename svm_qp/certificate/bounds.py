@@ -1,9 +1,12 @@
-"""P ≥ optimum ≥ D for any numbers, with both bounds rounded outwards. problem/pieces.py has the two objectives."""
+"""P ≥ optimum ≥ D for any numbers, with both bounds rounded outwards. problem/pieces.py has the two objectives.
+
+Sums run over the last axis, so that the same lines serve a stack of problems.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -147,17 +150,16 @@ class Bounds:
 
         estimate = _primal(pieces, self.feasible, f.squared_norm.value, offsets, residual, 0.0).value
         upper = sum(_primal(pieces, self.feasible, sum(f.squared_norm), offsets, residual, error)) + charge
-        lower = float(dual.value - dual.error - charge)
         certificate = Certificate(
-            primal=float(upper) if upper < math.inf else math.inf,
-            dual=lower if lower > -math.inf else -math.inf,  # an overflow to NaN proves nothing
-            rounding=float(upper - estimate + dual.error) if estimate < math.inf else 0.0,
+            primal=_plain(np.fmin(upper, np.inf)),  # An overflow to NaN proves nothing.
+            dual=_plain(np.fmax(dual.value - dual.error - charge, -np.inf)),
+            rounding=_plain(np.where(estimate < np.inf, upper - estimate + dual.error, 0.0)),
             residuals=residuals | _kkt_residuals(self.dual_pieces, self.beta, self.feasible, residual),
             tol=self.tol,
             negligible=0.0 if f.coefficients.any() else self._negligible(offsets, residual, error),
         )
         scores = scores.astype(np.float64, copy=False)
-        return Assessment(certificate, f.coefficients, scores, offsets, offset_range, float(f.squared_norm.value))
+        return Assessment(certificate, f.coefficients, scores, offsets, offset_range, _plain(f.squared_norm.value))
 
     def _negligible(self, offsets: Array, residual: Array, error: Array) -> float:
         """For w = 0: if no piece has a loss beyond rounding, what rounding can leave of the two objectives."""
@@ -171,16 +173,16 @@ class Bounds:
         return float(of_losses) + min(self.space.resolution(self.feasible), NEGLIGIBLE_COST * pieces.ordinary_cost)
 
 
-def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: float, squared_norm: Bounded) -> Bounded:
+def dual_objective(pieces: Pieces, beta: Array, feasible: Array, drift: Any, squared_norm: Bounded) -> Bounded:
     """Charging for the repair keeps the bound valid, and an infeasible β from passing as optimal."""
-    gains, size = pieces.target * feasible, abs(feasible).sum()
+    gains, size = pieces.target * feasible, abs(feasible).sum(axis=-1)
     price = abs(pieces.target) + (abs(squared_norm.value) / size if pieces.sums.any() and size else 0)
-    repair, squares = price @ abs(beta - feasible), np.sum(pieces.give(feasible) * feasible) / 2
-    summing = (np.count_nonzero(feasible) + 4) * UNIT + drift
-    of_targets = np.sum(pieces.target_error * abs(feasible))
+    repair, squares = np.vecdot(price, abs(beta - feasible)), (pieces.give(feasible) * feasible).sum(axis=-1) / 2
+    summing = (_count(feasible) + 4) * UNIT + drift
+    of_targets = (pieces.target_error * abs(feasible)).sum(axis=-1)
     return Bounded(
-        gains.sum() - repair - squares - squared_norm.value / 2,
-        summing * (abs(gains).sum() + 3 * squares)
+        gains.sum(axis=-1) - repair - squares - squared_norm.value / 2,
+        summing * (abs(gains).sum(axis=-1) + 3 * squares)
         + of_targets
         + squared_norm.error / 2
         + 4 * UNIT * (repair + abs(squared_norm.value)),
@@ -206,11 +208,11 @@ def _primal(
         losses = np.maximum(high * (residual + error), low * (residual - error))
     else:
         losses = pieces.stiffness * np.maximum(pieces.side * residual + error, 0) ** 2 / 2
-    cost = stretch**2 * squared_norm / 2 + losses.sum() + charge
+    cost = stretch**2 * squared_norm / 2 + losses.sum(axis=-1) + charge
     rent = (
         stretch * pieces.sums[0] * (offsets[0] - offsets[1:].sum()) if len(offsets) else 0.0
     )  # Two sums are opposite.
-    return Bounded(cost + rent, (np.count_nonzero(losses) + 16) * UNIT * abs(cost) + 8 * UNIT * abs(rent))
+    return Bounded(cost + rent, (_count(losses) + 16) * UNIT * abs(cost) + 8 * UNIT * abs(rent))
 
 
 def _least_stretch(needed: Array, shortfall: Array) -> float:
@@ -227,9 +229,9 @@ def _kkt_residuals(pieces: Pieces, beta: Array, feasible: Array, residual: Array
     """A β away from 0 needs a residual of its sign, and such a residual needs β at its bound."""
     against = np.maximum(-feasible * residual, 0)
     residuals = {
-        "balance": float(abs(pieces.by_group(beta) - pieces.sums_at(feasible)).max(initial=0)),
-        "box": float(abs(beta - pieces.clip(beta)).max()),
-        "margin_slackness": float(against.sum()),
+        "balance": _plain(abs(pieces.by_group(beta) - pieces.sums_at(feasible)).max(axis=-1, initial=0)),
+        "box": _plain(abs(beta - pieces.clip(beta)).max(axis=-1)),
+        "margin_slackness": _plain(against.sum(axis=-1)),
     }
     if pieces.stiffness is not None:
         slack = np.maximum(pieces.side * residual, 0)
@@ -238,5 +240,14 @@ def _kkt_residuals(pieces: Pieces, beta: Array, feasible: Array, residual: Array
     if len(hard := pieces.unbounded):
         residuals["hard_margin"], unused[hard] = max(float((pieces.side * residual)[hard].max()), 0.0), 0
     if len(hard) < np.count_nonzero(pieces.span):
-        residuals["slack_slackness"] = float(unused.sum())
+        residuals["slack_slackness"] = _plain(unused.sum(axis=-1))
     return residuals
+
+
+def _count(values: Array) -> Any:
+    return np.count_nonzero(values, axis=-1 if values.ndim > 1 else None)  # With an axis, it is several times slower.
+
+
+def _plain(value: Any) -> Any:
+    """A number as a float. Those of a stack stay an array."""
+    return value if getattr(value, "ndim", 0) else float(value)

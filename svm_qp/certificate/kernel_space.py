@@ -7,11 +7,16 @@ import numpy as np
 from svm_qp.certificate.space import EXTENDED_UNIT, UNIT, Bounded, Evaluation, Space
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import EXTENDED, FAST, ROUGH, WIDTH, Arithmetic, Gram
+from svm_qp.kernels.inner_product import MOST_DENSIFIED
 from svm_qp.support.arrays import Array, Matrix, compact
 from svm_qp.support.memory import fits
 from svm_qp.support.repeats import Repeats
 
 CANCELLED = 1e-12  # of the terms of βᵀKβ
+WIDE, CACHE_BYTES = (
+    100,
+    6e8,
+)  # From so many values in a row on, a kernel value costs more than keeping it and reading it back.
 
 
 class KernelSpace(Space):
@@ -45,6 +50,19 @@ class KernelSpace(Space):
             self._grams[ROUGH] = stored.in_float32()
         elif 4 * entries <= most_bytes and fits(8 * entries):
             self._grams[ROUGH] = StoredGram.of(self.gram(ROUGH))
+
+    def cache_lines(self) -> None:
+        """If the rows are wide, keep the lines of the Gram matrix that SMO asks for, as far as there is room."""
+        from svm_qp.kernels.cached import CachedGram, Lines
+        from svm_qp.kernels.stored import StoredGram
+
+        n, gram = self.rows.shape[0], self.gram(FAST)
+        is_wide = self.rows.size >= WIDE * n or self.rows.shape[1] > MOST_DENSIFIED
+        is_costly = type(gram) is Gram and self.kernel.reads_rows and is_wide
+        room = min(n, int(CACHE_BYTES / 8 / n))
+        if is_costly and not isinstance(self._grams.get(ROUGH), StoredGram) and fits(2 * 8 * n * room):
+            lines = Lines(gram, room)  # A new dict keeps them from the copies of this space that other threads hold.
+            self._grams = self._grams | {kind: CachedGram.of(self.gram(kind), lines) for kind in (FAST, ROUGH)}
 
     def cache_scores(self, functions: list[Array]) -> None:
         """Do the kernel work for evaluating all of these in one pass."""
@@ -125,8 +143,7 @@ class KernelSpace(Space):
             own = self.evaluate(beta, beta.nonzero()[0] if known.is_extended else None)
             difference = (known.scores.value - own.scores.value) + (known.constant.value - own.constant.value)
             distance = math.sqrt(max(float((known.coefficients - beta) @ difference), 0))
-        error = 2 * drift @ (abs(own.scores.value) + own.scores.error) + (drift @ self.lengths()) ** 2
-        error += 2 * drift.sum() * abs(float(own.constant.value))
+        error = drift_error(drift, own.scores, self.lengths()) + 2 * drift.sum() * abs(float(own.constant.value))
         level_part = 2 * float(own.constant.value) ** 2 / abs(self.gram().level) if self.gram().level < 0 else 0
         return Bounded(own.squared_norm.value, own.squared_norm.error + float(error) + level_part), distance
 
@@ -149,3 +166,8 @@ class KernelSpace(Space):
         inner_sums = np.maximum(np.bincount(self.row_place[used], minlength=len(merged)) - 2, 0)
         partial = inner_sums * np.bincount(self.row_place[used], abs(beta[used]), len(merged)) + abs(merged)
         return (np.finfo(merged.dtype).eps / 2 * partial).astype(np.float64)
+
+
+def drift_error(drift: Array, scores: Bounded, lengths: Array) -> Array:
+    """The most that βᵀKβ changes when each β moves by up to its drift."""
+    return 2 * np.vecdot(drift, abs(scores.value) + scores.error) + np.vecdot(drift, lengths) ** 2

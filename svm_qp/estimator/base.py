@@ -16,6 +16,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.functions import Functions
 from svm_qp.estimator.outcome import Outcome
 from svm_qp.estimator.parts import Options, Parts, solved_parts
+from svm_qp.estimator.stacks import solved_stacks
 from svm_qp.estimator.terms import UsersTerms, data_names
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.names import named_kernel
@@ -134,6 +135,7 @@ class BaseSVM(BaseEstimator):
             self.__sklearn_tags__().target_tags.required,
         )
         self._takes_matrices = sparse.isspmatrix(X)
+        is_plain = _is_plain(X) and (not needs_y or (_is_plain_column(y) and len(y) == X.shape[0]))
         with as_invalid_problem():
             if needs_y and y is not None:
                 inputs.require_none_missing(y, "y")
@@ -141,6 +143,9 @@ class BaseSVM(BaseEstimator):
             if kernel.has_function:  # It gets X as it was given.
                 validate_data(self, X, y if needs_y else None, skip_check_array=True)
                 y = column_or_1d(y, warn=True) if needs_y else None
+            elif is_plain:
+                self.n_features_in_ = X.shape[1]
+                vars(self).pop("feature_names_in_", None)
             elif needs_y:
                 X, y = validate_data(self, X, y, **checks)
             else:
@@ -163,8 +168,13 @@ class BaseSVM(BaseEstimator):
 
     def _solve(self, parts: Parts, n_jobs: int | None = None) -> None:
         outcome = Outcome(parts, options := self._options(), self._scale)
-        for number, solution in enumerate(solved_parts(parts, options, n_jobs)):
-            outcome.add(number, solution)
+        is_left = np.ones(len(parts.pairs), bool)
+        for stacked in solved_stacks(parts, options):
+            outcome.add_stack(stacked)
+            is_left[stacked.numbers] = ~stacked.is_certified
+        if len(left := np.flatnonzero(is_left)):
+            for number, solution in zip(left.tolist(), solved_parts(parts, options, left, n_jobs), strict=True):
+                outcome.add(number, solution)
         self._adopt(outcome)
 
     def _adopt(self, outcome: Outcome) -> None:
@@ -172,11 +182,11 @@ class BaseSVM(BaseEstimator):
         self.n_iter_: Any = outcome.stages if outcome.parts.classes is not None else int(outcome.stages[0])
         self.shape_fit_, self.fit_status_ = outcome.parts.X.shape, 0
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Any, for_signs: bool = False) -> Array:
         """Of an estimator that has just one function."""
         if self._known_scores is not None and X is self._known_scores[0]:
             return self._known_scores[1].copy()
-        return self._fitted(self._new_rows(X))[:, 0]
+        return self._fitted(self._new_rows(X), for_signs)[:, 0]
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -191,12 +201,9 @@ class BaseSVM(BaseEstimator):
     def _new_rows(self, X: Any) -> Matrix:
         kernel, width = self._fitted.kernel, self.shape_fit_[1]
         is_named = hasattr(self, "feature_names_in_")
-        is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix) and X.dtype == np.float64
         if kernel.has_function:
             return inputs.read_new_rows(X, tuple(self.feature_names_in_) if is_named else None, width, kernel)
-        if not (
-            is_plain and X.shape[1:] == (width,) and X.shape[0] and not is_named
-        ):  # scikit-learn's checks are slow.
+        if not (_is_plain(X) and X.shape[1] == width and not is_named):
             with as_invalid_problem():
                 X = validate_data(self, X, accept_sparse=True, ensure_all_finite=False, reset=False)
         return inputs.read_rows(X, copy=False)
@@ -222,6 +229,16 @@ class SingleSVM(BaseSVM):
         return Parts(
             kind, parameters | names, rows, y, weights, kernel, terms=UsersTerms.read(self.terms, data, weights)
         )
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would pass X as it is."""
+    is_array = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
+    return is_array and X.dtype == np.float64 and X.ndim == 2 and 0 not in X.shape
+
+
+def _is_plain_column(y: Any) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
 
 
 def read_n_jobs(n_jobs: Any) -> int | None:

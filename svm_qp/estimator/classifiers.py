@@ -64,7 +64,10 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     def _weighed(self, parts: Parts) -> Parts:
         codes = np.asarray(parts.y)
-        _, weights, self.class_weight_ = inputs.read_weights(parts.weights, self.class_weight, self.classes_, codes)
+        self.class_weight_ = inputs.read_class_weight(
+            self.class_weight, self.classes_, np.bincount(codes, parts.weights)
+        )
+        weights = parts.weights * self.class_weight_[codes]
         if np.count_nonzero(np.bincount(codes, weights)) < 2:
             raise InvalidProblemError("Only one class has rows with weight. An SVM needs two classes or more.")
         return replace(super()._weighed(parts), weights=weights)
@@ -104,7 +107,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
         if len(self._fitted.n_support) == 2:
-            return self.classes_[(self._scores(X) >= 0).astype(np.intp)]
+            return self.classes_[(self._scores(X, for_signs=True) >= 0).astype(np.intp)]
         winners = self._in_blocks(
             self._new_rows(X), lambda scores: votes(scores, self._fitted.sides, self.break_ties).argmax(axis=1)
         )
@@ -226,7 +229,8 @@ def _classes_of(y: Array) -> Array:
             classes = np.unique(y)
         except TypeError as error:
             raise ValueError("The labels cannot be ordered. Give labels of one type.") from error
-        is_discrete = y.dtype.kind in "biuU"  # Asking scikit-learn would be a tenth of a small fit.
+        # Asking scikit-learn would be a tenth of a small fit.
+        is_discrete = y.dtype.kind in "biuU" or (y.dtype.kind == "f" and not (classes % 1).any())
         if not is_discrete and type_of_target(classes, raise_unknown=True) not in ("binary", "multiclass"):
             raise ValueError("Unknown label type: continuous. Give labels of classes, or use svm_qp.SVR.")
     return classes

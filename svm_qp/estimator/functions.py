@@ -11,13 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from svm_qp.estimator.parts import Parts, pairs_of, place_of_pair
+from svm_qp.estimator.stacks import SAME_SCORES, Stacked
 from svm_qp.kernels import Kernel, Linear
-from svm_qp.kernels.gram import FAST
 from svm_qp.solution import Solution
 from svm_qp.solution.function import ByFeatures, ByKernel
 from svm_qp.support.arrays import EPS, Array, Matrix, dense, is_sparse, squared_norms, take
 
-SAME_SCORES = 1e-10  # If β gives a pair's scores this closely, its w need not be kept.
 SMALL_MATRIX = 50_000  # values, which may be derived for speed however few the support vectors are
 
 
@@ -40,9 +39,10 @@ class Functions:
     def __setstate__(self, state: list[Any]) -> None:
         vars(self).update(zip((field.name for field in fields(self)), state, strict=True))
 
-    def __call__(self, X: Matrix) -> Array:
-        """A column for each function."""
-        first, *others = (evaluate(X).reshape(X.shape[0], -1) for evaluate in self._evaluators)
+    def __call__(self, X: Matrix, for_signs: bool = False) -> Array:
+        """A column for each function. Scores that are `for_signs` may have few right digits."""
+        for_signs = for_signs and not self.of_new_rows
+        first, *others = (evaluate(X, for_signs).reshape(X.shape[0], -1) for evaluate in self._evaluators)
         for scores in others:
             first[:, self.places_of_w] = scores
         for place, evaluate in self._evaluators_of_new_rows.items():
@@ -76,13 +76,13 @@ class Functions:
         if isinstance(self.kernel, Linear) and count * min(Z.shape[1], Z.size) <= max(Z.size, SMALL_MATRIX):
             return [ByFeatures(self.kernel, self.all_w(), self.intercept)]
         beta, b = (self.dual_coef[0], self.intercept[0]) if count == 1 else (self._beta(), self.intercept)
-        by_kernel = ByKernel(self.kernel, Z, self.support, beta, b, FAST)
+        by_kernel = ByKernel(self.kernel, Z, self.support, beta, b)
         return [by_kernel] if self.w is None else [by_kernel, ByFeatures(self.kernel, self.w, b[self.places_of_w])]
 
     @cached_property
     def _evaluators_of_new_rows(self) -> dict[int, ByKernel]:
         return {
-            place: ByKernel(self.kernel, Z, np.arange(len(beta)), beta, 0.0, FAST)
+            place: ByKernel(self.kernel, Z, np.arange(len(beta)), beta, 0.0)
             for place, (Z, beta) in self.of_new_rows.items()
         }
 
@@ -119,7 +119,7 @@ class Collector:
         self.of_new_rows: dict[int, tuple[Matrix, Array]] = {}
         self.codes = np.zeros(len(parts.weights), np.intp) if parts.classes is None else np.asarray(parts.y)
         # A class with no weight has no solution, and loses to any other by 1.
-        has_weight = pairs_of(np.isin(np.arange(k), parts.present).astype(np.int8))
+        has_weight = pairs_of(np.bincount(parts.present, minlength=k).astype(np.int8))
         self.intercept = (has_weight[:, 0] - has_weight[:, 1]).astype(float)
 
     def add(self, number: int, solution: Solution, scale: float) -> None:
@@ -140,6 +140,15 @@ class Collector:
             self.w[place] = self._on_all_columns(scale * w[None]) if solution.w is not None else scale * w[None]
         elif solution.new_beta is not None:
             self.of_new_rows[place] = solution.new_rows, scale * solution.new_beta
+
+    def add_stack(self, stacked: Stacked) -> None:
+        """Its certified pairs."""
+        parts, scale = self.parts, -1 if self.parts.class_count > 2 else 1
+        first, second = parts.pairs[stacked.numbers].T
+        used = ((stacked.beta != 0) & stacked.is_certified[:, None]).nonzero()
+        others = np.where(stacked.signs[used] < 0, second[used[0]] - 1, first[used[0]])
+        self.beta[others, stacked.rows[used]] = scale * stacked.beta[used]
+        self.intercept[place_of_pair(first, second, parts.class_count)] = scale * stacked.b
 
     def functions(self) -> Functions:
         parts, support = self.parts, np.flatnonzero(self.beta.any(axis=0))

@@ -51,7 +51,7 @@ class OneClassSVM(OutlierMixin, SingleSVM):
         return self._scores(X) + self.offset_
 
     def predict(self, X: Any) -> Array:
-        return np.where(self._scores(X) >= 0, 1, -1)
+        return np.where(self._scores(X, for_signs=True) >= 0, 1, -1)
 
     def _problem(self) -> tuple[Any, dict[str, Any]]:
         return OneClassProblem, {"nu": inputs.read_nu(self.nu)}

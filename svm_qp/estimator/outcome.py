@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from svm_qp.estimator.functions import Collector
-from svm_qp.estimator.parts import Options, Parts
+from svm_qp.estimator.parts import Options, Parts, place_of_pair
 from svm_qp.estimator.solutions import Solutions
+from svm_qp.estimator.stacks import Stacked
 from svm_qp.solution import Solution
 
 
 class Outcome:
-    """Takes the solutions of the parts in order. `scale` gives LIBSVM's f over the textbook's."""
+    """Takes the solutions of the parts as they come. `scale` gives LIBSVM's f over the textbook's."""
 
     def __init__(self, parts: Parts, options: Options, scale: Callable[[Solution], float], keeps: bool = True):
         self.parts, self._scale = parts, scale
@@ -22,3 +23,8 @@ class Outcome:
         self.collector.add(number, solution, self._scale(solution))
         self.solutions.add(number, solution)
         self.stages[self.parts.place(number)] = len(solution.route.split(", "))
+
+    def add_stack(self, stacked: Stacked) -> None:
+        self.collector.add_stack(stacked)
+        self.solutions.add_stack(stacked)
+        self.stages[place_of_pair(*self.parts.pairs[stacked.numbers].T, self.parts.class_count)] = 1

@@ -16,9 +16,14 @@ from svm_qp.estimator.terms import UsersTerms
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import FAST
 from svm_qp.problem import BaseProblem
+from svm_qp.problem.pieces import Point
 from svm_qp.solution import Solution
+from svm_qp.solving.outcome import best_solution
 from svm_qp.solving.plan import Request
+from svm_qp.solving.state import State
+from svm_qp.solving.steps import SMO
 from svm_qp.support.arrays import Array, Matrix, take
+from svm_qp.support.clock import Clock
 from svm_qp.support.columns import NARROW_ENOUGH, on_columns, used_columns
 from svm_qp.support.threads import cores
 
@@ -35,6 +40,14 @@ class Options(NamedTuple):
     def solve(self, problem: BaseProblem) -> Solution:
         request = Request(None if self.solver == "auto" else "dual", self.solver)
         return solve_as(request, problem, self.tol, self.max_time, self.progress, space_of(problem, FAST))
+
+    def confirm(self, problem: BaseProblem, beta: Array) -> Solution:
+        """The solution that has this β, which SMO found."""
+        state = State.of(problem, self.tol, Clock(), False)
+        state.route.add(SMO, "on the dual")
+        with state.working():
+            state.incumbent.offer(Point(beta, state.pieces.target), SMO)
+        return best_solution(state)
 
 
 @dataclass(frozen=True)
@@ -111,21 +124,22 @@ def pairs_of(classes: Array) -> Array:
     """Every pair, in LIBSVM's order."""
     if len(classes) == 2:
         return classes[None]
-    square, is_pair = np.broadcast_to(classes, (len(classes),) * 2), ~np.tri(len(classes), dtype=bool)
-    return np.column_stack([square.T[is_pair], square[is_pair]])
+    places, pairs = np.arange(len(classes)), np.empty((len(classes), len(classes), 2), classes.dtype)
+    pairs[..., 0], pairs[..., 1] = classes[:, None], classes
+    return pairs[places[:, None] < places]
 
 
 def place_of_pair(first: Any, second: Any, class_count: int) -> Any:
     return first * (2 * class_count - first - 3) // 2 + second - 1
 
 
-def solved_parts(parts: Parts, options: Options, n_jobs: int | None) -> Iterator[Solution]:
+def solved_parts(parts: Parts, options: Options, numbers: Array, n_jobs: int | None) -> Iterator[Solution]:
     """In order, on the narrowed rows. They are solved here, or through joblib."""
-    parts, count = parts.narrowed(), len(parts.pairs)
+    parts, count = parts.narrowed(), len(numbers)
     jobs = min(effective_n_jobs(n_jobs), count) if count > 1 else 1
     if jobs == 1:
-        return _solved_here(parts, options, range(count))
-    tasks = (delayed(_solved_there)(parts, options, numbers) for numbers in np.array_split(np.arange(count), jobs))
+        return _solved_here(parts, options, numbers.tolist())
+    tasks = (delayed(_solved_there)(parts, options, some.tolist()) for some in np.array_split(numbers, jobs))
     return chain.from_iterable(Parallel(n_jobs, max_nbytes=None)(tasks))
 
 

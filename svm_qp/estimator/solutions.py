@@ -8,7 +8,9 @@ import numpy as np
 
 from svm_qp.certificate import Certificate
 from svm_qp.estimator.parts import Options, Parts, place_of_pair
+from svm_qp.estimator.stacks import Stacked
 from svm_qp.solution import Prices, Solution
+from svm_qp.support.arrays import Array
 
 MOST_KEPT = 1000  # solutions. Each takes some kilobytes, however few its rows are.
 MOST_IN_FLOAT64 = 100  # With more pairs, the residuals of their certificates would outweigh the model.
@@ -38,25 +40,39 @@ class Solutions(Mapping[Any, Any]):
         self._present = parts.present.tolist()
         self._bounds = np.empty((len(parts.pairs), 3))  # P, D and what is negligible
         self._details, self._names = np.empty(0), tuple[str, ...]()  # the rounding, and the residuals with these names
+        self._points: dict[int, tuple[Array, float]] = {}  # β and b, of the pairs that a stack solved
         self._prices: dict[int, Prices] = {}  # under the user's terms
 
     def add(self, number: int, solution: Solution) -> None:
-        certificate, count = solution.certificate, len(self._bounds)
-        if number == 0:
-            self._names = tuple(certificate.residuals)
-            self._details = np.empty(
-                (count, 1 + len(self._names)), np.float64 if count <= MOST_IN_FLOAT64 else np.float32
-            )
-        self._bounds[number] = certificate.primal, certificate.dual, certificate.negligible
-        self._details[number] = certificate.rounding, *(certificate.residuals.get(n, np.nan) for n in self._names)
+        self._add_certificate(number, solution.certificate)
         if solution.prices:
             self._prices[number] = solution.prices
         if self._keeps:
-            self._kept[number] = solution if count == 1 else replace(solution, problem=None)
+            self._kept[number] = solution if len(self) == 1 else replace(solution, problem=None)
+
+    def add_stack(self, stacked: Stacked) -> None:
+        """A `Solution` is made only when it is asked for. An uncertified pair must be added again."""
+        self._add_certificate(stacked.numbers, stacked.certificates)
+        if self._keeps:
+            found = zip(stacked.numbers.tolist(), stacked.beta, stacked.b, stacked.is_certified, strict=True)
+            self._points |= {number: (beta, float(b)) for number, beta, b, is_certified in found if is_certified}
+
+    def _add_certificate(self, number: Any, certificate: Certificate) -> None:
+        if not self._names:
+            self._names, dtype = (
+                tuple(certificate.residuals),
+                np.float64 if len(self) <= MOST_IN_FLOAT64 else np.float32,
+            )
+            self._details = np.empty((len(self), 1 + len(self._names)), dtype)
+        details = certificate.rounding, *(certificate.residuals.get(name, np.nan) for name in self._names)
+        for column, values in enumerate([certificate.primal, certificate.dual, certificate.negligible]):
+            self._bounds[number, column] = values
+        for column, values in enumerate(details):
+            self._details[number, column] = values
 
     def __getstate__(self) -> dict[str, Any]:
         prices = {number: prices._without_rows() for number, prices in self._prices.items()}
-        return vars(self) | {"_parts": None, "_options": None, "_kept": {}, "_prices": prices}
+        return vars(self) | {"_parts": None, "_options": None, "_kept": {}, "_points": {}, "_prices": prices}
 
     @property
     def largest_gap(self) -> float:
@@ -83,17 +99,24 @@ class Solutions(Mapping[Any, Any]):
         if (number := self._number(key)) is None:
             raise KeyError(key)
         if self._parts is None:
-            (primal, dual, negligible), (rounding, *residuals) = (
-                self._bounds[number].tolist(),
-                self._details[number].tolist(),
-            )
-            named = dict(zip(self._names, residuals, strict=True))
-            certificate = Certificate(primal, dual, rounding, named, self._tol, negligible)
-            return PickledSolution(certificate, self._prices.get(number, Prices({})))
+            return PickledSolution(self._certificate(number), self._prices.get(number, Prices({})))
+        if number in self._points and number not in self._kept:
+            problem, (beta, b) = self._parts.problem(number), self._points[number]
+            solution = self._options.confirm(problem, beta[: problem.n])
+            self._kept[number] = replace(solution, b=b, certificate=self._certificate(number))
         if number not in self._kept:
             return self._parts.solve(number, self._options)
         kept = self._kept[number]
         return replace(kept, problem=self._parts.problem(number)) if kept.problem is None else kept
+
+    def _certificate(self, number: int) -> Certificate:
+        (primal, dual, negligible), (rounding, *residuals) = (
+            self._bounds[number].tolist(),
+            self._details[number].tolist(),
+        )
+        return Certificate(
+            primal, dual, rounding, dict(zip(self._names, residuals, strict=True)), self._tol, negligible
+        )
 
     def __repr__(self) -> str:
         return f"<the solutions of {len(self):,} pairs of classes>"

@@ -240,8 +240,8 @@ def _variance(X: Matrix, weights: Array) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
         if not is_sparse(X):
             deviations = X - start
-            deviations -= (shares @ deviations).sum()
-            return float(shares @ squared_norms(deviations))
+            deviations -= (shares * np.einsum("ij->i", deviations)).sum()
+            return float((shares * squared_norms(deviations)).sum())
         zeros = X.shape[1] - np.diff(X.indptr)
-        mean = start + shares @ (row_sums(X.data - start, X.indptr) - start * zeros)
-        return float(shares @ (row_sums((X.data - mean) ** 2, X.indptr) + mean**2 * zeros))
+        mean = start + (shares * (row_sums(X.data - start, X.indptr) - start * zeros)).sum()
+        return float((shares * (row_sums((X.data - mean) ** 2, X.indptr) + mean**2 * zeros)).sum())

@@ -58,7 +58,13 @@ def exp32(tile: Array, scale: float, down: Array, across: Array) -> None:
 def add_distances(X: Array, transposed: Array, squared: bool, out: Array) -> None:
     for i in range(X.shape[0]):
         total = out[i]
-        for k in range(X.shape[1]):
+        first = 0 if squared else X.shape[1] - X.shape[1] % 4
+        for k in range(0, first, 4):  # Four columns to a pass spare most of the writing.
+            x0, x1, x2, x3 = X[i, k], X[i, k + 1], X[i, k + 2], X[i, k + 3]
+            z0, z1, z2, z3 = transposed[k], transposed[k + 1], transposed[k + 2], transposed[k + 3]
+            for j in range(len(total)):
+                total[j] += (abs(x0 - z0[j]) + abs(x1 - z1[j])) + (abs(x2 - z2[j]) + abs(x3 - z3[j]))
+        for k in range(first, X.shape[1]):
             x, z = X[i, k], transposed[k]
             if squared:
                 for j in range(len(total)):

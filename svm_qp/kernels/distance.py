@@ -7,12 +7,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from svm_qp.kernels.algebra import GammaKernel
-from svm_qp.kernels.gram import EXTENDED, Arithmetic, Gram
+from svm_qp.kernels.gram import EXTENDED, ROUGH, Arithmetic, Gram
 from svm_qp.kernels.inner_product import inner_products
 from svm_qp.support.arrays import Array, Matrix, column_range, dense, is_sparse, squared_norms, take
 from svm_qp.support.arrays import longest_row as terms
 
 FLAT = 0.01  # Below this largest exponent, the kernel's level of 1 is taken out.
+MOST_REACH_IN_FLOAT32 = 100  # Rows that are more widths apart would lose their differences to its rounding.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class RBF(GammaKernel):
         # exp(−(u − v)²), so their product is below 1 + 4uv, and one far row does not spoil the bound for all.
         row_ulps = None if reach < FLAT else np.sqrt((terms(Z) + 20) * (1 - 4 * right_terms.astype(np.float64)))
         ulps = (terms(Z) + 12) * max(reach, 1) + 8
-        return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps)
+        own_ulps = None if reach < FLAT else tuple(30 - (terms(Z) + 12) * side for side in (left_terms, right_terms))
+        return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps, own_ulps=own_ulps)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Laplacian(GammaKernel):
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
         low, high = column_range(Z)
         reach = float(self.gamma) * float((high - low).sum())
+        if arithmetic is ROUGH and X is Z and not is_sparse(Z) and reach < MOST_REACH_IN_FLOAT32:
+            X = Z = (Z - (low + high) / 2).astype(arithmetic.dtype)
         return _from_differences(X, Z, float(self.gamma), 1, reach, arithmetic, flat=reach < FLAT)
 
 

@@ -17,8 +17,9 @@ class Arithmetic(NamedTuple):
 
 PLAIN = Arithmetic(np.float64, compiled=False)
 FAST = Arithmetic(np.float64, compiled=True)
-ROUGH = Arithmetic(np.float32, compiled=True)  # for guesses only
+ROUGH = Arithmetic(np.float32, compiled=True)  # for guesses, and for signs that it proves
 EXTENDED = Arithmetic(np.longdouble, compiled=False)
+FLOAT32_UNIT = 2.0**-24  # the largest relative error of one rounding
 
 SMALL = 500  # Problems with no more rows than this never load Numba, and go to CVXPY whole.
 WIDTH = 256  # columns in a tile
@@ -47,6 +48,7 @@ class Gram:
     level: float = 0.0
     shortcut: Callable[[Array, Array, Array], Array] | None = None  # `times`, where it needs no tiles
     row_ulps: Array | None = None  # A finer bound: entry (i, j) is wrong by at most rᵢ·rⱼ roundings of 1.
+    own_ulps: tuple[Array, ...] | None = None  # Another: it is wrong by at most lᵢ + rⱼ roundings of itself.
 
     def shifted(self, diagonal: Array) -> "Gram":
         """This matrix of rows with themselves, with more on its diagonal."""
@@ -83,7 +85,7 @@ class Gram:
         def store(down: slice, across: slice, tile: Array) -> None:
             out[down, across] = tile
 
-        self._visit(rows, columns, store)
+        self.visit(rows, columns, store)
         return out
 
     def extend(self, out: Array, rows: Array, known: int) -> None:
@@ -110,7 +112,7 @@ class Gram:
         def add(down: slice, across: slice, tile: Array) -> None:
             out[down] += np.dot(tile, coefficients[across])
 
-        self._visit(rows, columns, add)
+        self.visit(rows, columns, add)
         return out
 
     def times_symmetric(self, rows: Array, coefficients: Array) -> Array:
@@ -139,12 +141,16 @@ class Gram:
         come on top."""
         return self.ulps * (self.row_ulps is None) + min(terms, 2 * WIDTH) + 2 * terms / WIDTH + 2
 
-    def _visit(self, rows: Array, columns: Array, use: Callable[[slice, slice, Array], None]) -> None:
-        height = 2 * WIDTH * max(1, WIDTH // max(1, len(columns)))
+    def visit(self, rows: Array, columns: Array, use: Callable[[slice, slice, Array], None]) -> None:
+        """Call `use` with each tile and its place. Tiles of the same rows come one after another, on one thread."""
+        width = (
+            -(-len(columns) // -(-len(columns) // WIDTH)) if len(columns) else 1
+        )  # Strips of one width are quickest.
+        height = 2 * WIDTH * (WIDTH // width)
         tasks = _slices(0, len(rows), max(height, TASK) if len(rows) > 4 * TASK else height)
 
         def run(number: int) -> None:
-            for across in _slices(0, len(columns), WIDTH):
+            for across in _slices(0, len(columns), width):
                 tile_of = self.strip(columns[across])
                 for down in _slices(tasks[number].start, tasks[number].stop, height):
                     use(down, across, tile_of(rows[down]))

@@ -12,6 +12,8 @@ from svm_qp.kernels.algebra import GammaKernel, Kernel, check_number
 from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
 from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, longest_row, squared_norms, take
 
+MOST_DENSIFIED = 2048  # columns. Wider sparse rows are multiplied as they are, which is several times slower.
+
 
 @dataclass(frozen=True)
 class Linear(Kernel):
@@ -102,7 +104,7 @@ def inner_products(X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Strip:
     left = X.astype(arithmetic.dtype, copy=False)
     right = left if Z is X else Z.astype(arithmetic.dtype, copy=False)
 
-    if is_sparse(left) and arithmetic.compiled and left.shape[1] <= 2048:
+    if is_sparse(left) and arithmetic.compiled and left.shape[1] <= MOST_DENSIFIED:
         from svm_qp.kernels import compiled
 
         def sparse_by_dense(columns: Array) -> Callable[[Array], Array]:

@@ -40,12 +40,12 @@ class StoredGram(Gram):
         return gathered(self.values, rows, columns)
 
     def extend(self, out: Array, rows: Array, known: int) -> None:
-        _gather(self.values, rows[known:], rows, out[known:])
+        gather(self.values, rows[known:], rows, out[known:])
         out[:known, known : len(rows)] = out[known : len(rows), :known].T
 
     def times(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         by_function = np.atleast_2d(coefficients.T).astype(self.dtype, order="C")
-        _add_lines(self.values, columns, by_function, totals := np.zeros((len(by_function), len(self.values))))
+        add_lines(self.values, columns, by_function, totals := np.zeros((len(by_function), len(self.values))))
         return totals.take(rows, axis=1).T if coefficients.ndim > 1 else totals[0][rows]
 
     def times_symmetric(self, rows: Array, coefficients: Array) -> Array:
@@ -54,7 +54,7 @@ class StoredGram(Gram):
 
 def gathered(values: Array, rows: Array, columns: Array) -> Array:
     """values[np.ix_(rows, columns)], in a fifth of the time."""
-    _gather(values, rows, columns, out := np.empty((len(rows), len(columns)), values.dtype))
+    gather(values, rows, columns, out := np.empty((len(rows), len(columns)), values.dtype))
     return out
 
 
@@ -66,7 +66,7 @@ def _rounded(values: Array, least: float, out: Array) -> None:
 
 
 @loop
-def _gather(values: Array, rows: Array, columns: Array, out: Array) -> None:
+def gather(values: Array, rows: Array, columns: Array, out: Array) -> None:
     for i, row in enumerate(rows):
         line, source = out[i], values[row]
         for j in range(len(columns)):
@@ -74,7 +74,7 @@ def _gather(values: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 @loop
-def _add_lines(values: Array, rows: Array, weights: Array, totals: Array) -> None:
+def add_lines(values: Array, rows: Array, weights: Array, totals: Array) -> None:
     """totals += weights @ values[rows]. Four lines go in a pass, and each strip is summed apart, as in `sum_ulps`."""
     parts, last = np.zeros(totals.shape, values.dtype), len(rows) - 1
     for k in range(0, len(rows), 4):

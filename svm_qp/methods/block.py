@@ -7,22 +7,22 @@ which is counted in the unit of the residuals there.
 
 import numpy as np
 
-from svm_qp.certificate import Space
-from svm_qp.kernels.gram import FAST, ROUGH, Gram
+from svm_qp.certificate import KernelSpace, Space
+from svm_qp.kernels.cached import CachedGram
+from svm_qp.kernels.gram import FAST, FLOAT32_UNIT, ROUGH, Gram
 from svm_qp.kernels.stored import StoredGram
 from svm_qp.methods import costs
-from svm_qp.methods.loops import fill_slack, gradient_range, optimize_pairs, optimize_singles
+from svm_qp.methods.loops import INDEX_BITS, fill_slack, gradient_range, optimize_pairs, optimize_singles
 from svm_qp.problem.pieces import Pieces, Point
 from svm_qp.reductions.aggregate import Aggregation
-from svm_qp.support.arrays import Array, fill, longest_row, middle
+from svm_qp.support.arrays import Array, fill, middle
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import fits
 
-BLOCK_BYTES, CACHE_BYTES = 3.02e8, 3.5e8
-MOST_IN_BLOCK, FEWEST_IN_BLOCK = 8192, 2560  # what the compiled loop can index, and what SMO needs at least
-WIDE = 256  # From this many columns on, a kernel value costs more than reading it back, so it is cached.
+BLOCK_BYTES = 7e8
+FEWEST_IN_BLOCK = 2560  # what SMO needs at least
 FLOAT32_FROM = 300  # pieces. On fewer, preparing a second Gram matrix costs more than float32 saves.
-FLOAT32_UNIT, FLOAT32_RANGE = 6e-8, 1e12
+FLOAT32_RANGE = 1e12
 MOST_NOISE = 1e-3  # in a gradient, from float32 kernel values
 TURN = 128  # steps at least, where pairs and singles take turns
 BURST = 200_000_000  # pieces times steps in one compiled call, which hears neither Ctrl-C nor the clock
@@ -36,13 +36,12 @@ class BlockDual:
         self.pieces, self.place = self.merged.pieces, space.place[self.merged.kept]
         self.n = self.pieces.n
 
+        if isinstance(space, KernelSpace) and self.n > FLOAT32_FROM:
+            space.cache_lines()
         self.exact = space.gram(FAST)
         self._diagonal = float(np.mean(self.exact.size**2) + self.pieces.ridge.mean()) or 1.0  # its typical entry
         self._rough = space.gram(ROUGH) if self._float32_will_do() else self.exact
         self.has_w = self.exact.shortcut is not None
-        is_computed = space.kernel.reads_rows and not (self.has_w or isinstance(self._rough, StoredGram))
-        is_wide = is_computed and longest_row(space.rows) >= WIDE
-        self._cache = _ColumnCache(self._rough, CACHE_BYTES if is_wide else 0)
         self._shares_rows = identities is not None
         self.capacity = _capacity(self.n, np.dtype(self._rough.dtype).itemsize)
         self.block, self._K = np.arange(0), np.empty((0, 0))
@@ -107,7 +106,7 @@ class BlockDual:
     def take_block_of(self, earlier: "BlockDual") -> None:
         """Of the same pieces under another C. Most of those that moved there will move here too."""
         if self.pieces.stiffness is None and earlier._rough is self._rough and earlier.n == self.n:
-            self.block, self._K, self._cache = earlier.block, earlier._K, earlier._cache
+            self.block, self._K = earlier.block, earlier._K
 
     def pour(self, amounts: Array) -> None:
         """Add to each group's sum, through the pieces of the block that gain most by it."""
@@ -152,7 +151,9 @@ class BlockDual:
         """Bring these pieces' gradients up to date, from an earlier β and the gradients that went with it."""
         if len(which):
             moved = (self.beta != beta).nonzero()[0]
-            self.gradient[which] = gradient[which] - self._times(self._cache, which, moved, (self.beta - beta)[moved])
+            if isinstance(self.exact, CachedGram):
+                self.exact.lines.keep(self.place[moved])
+            self.gradient[which] = gradient[which] - self._times(self._rough, which, moved, (self.beta - beta)[moved])
             if self.pieces.stiffness is not None:
                 self.gradient[which] -= self.pieces.give((self.beta - beta)[which], which)
             self.work += costs.gradient_update_cost(len(which), len(moved), self.has_w)
@@ -167,7 +168,7 @@ class BlockDual:
         beta, gradient = self._exact_at or (0.0, self.pieces.target)
         change = self.beta - beta
         has_moved, elsewhere = change[which] != 0, change != 0
-        if isinstance(self.exact, StoredGram):
+        if isinstance(self.exact, StoredGram | CachedGram):
             scores = self._times(self.exact, which, moved := elsewhere.nonzero()[0], change[moved])
         else:  # Each pair of these pieces is computed once.
             elsewhere[which] = False
@@ -203,7 +204,7 @@ class BlockDual:
         outside[self.block] = False
         return outside
 
-    def _times(self, gram: "Gram | _ColumnCache", which: Array, others: Array, beta: Array) -> Array:
+    def _times(self, gram: Gram, which: Array, others: Array, beta: Array) -> Array:
         """What these β's of other pieces add to the scores of some. Pieces that share a row share the work."""
         if not self._shares_rows:
             return gram.times(self.place[which], self.place[others], beta)
@@ -223,29 +224,7 @@ class BlockDual:
 
 def _capacity(n: int, itemsize: int) -> int:
     """The most pieces in a block: fewer where memory is short."""
-    capacity = min(int(np.sqrt(BLOCK_BYTES / itemsize)), MOST_IN_BLOCK)
+    capacity = min(int(np.sqrt(BLOCK_BYTES / itemsize)), INDEX_BITS + 1)
     while capacity > FEWEST_IN_BLOCK and not fits(2 * itemsize * min(capacity, n) ** 2):
         capacity = max(capacity * 7 // 8, FEWEST_IN_BLOCK)
     return capacity
-
-
-class _ColumnCache:
-    """Products with columns of K. The columns that are asked for first are kept, until the space is used up."""
-
-    def __init__(self, gram: Gram, size: float):
-        self._gram, n = gram, len(gram.size)
-        lines = min(n, int(size / n / np.dtype(gram.dtype).itemsize))
-        self._lines = np.empty((lines if fits(2 * size * bool(lines)) else 0, n), gram.dtype)
-        self._line_of, self._filled = np.full(n, -1), 0
-
-    def times(self, rows: Array, columns: Array, values: Array) -> Array:
-        """K[rows, columns] @ values"""
-        new = columns[self._line_of[columns] < 0]
-        filled = self._filled + len(new)
-        if not 0 < filled <= len(self._lines):
-            return self._gram.times(rows, columns, values)
-        self._lines[self._filled : filled] = self._gram.matrix(np.arange(len(self._line_of)), new).T
-        self._line_of[new], self._filled = np.arange(self._filled, filled), filled
-        weights = np.zeros(filled, self._lines.dtype)
-        weights[self._line_of[columns]] = values
-        return (weights @ self._lines[:filled])[rows]

@@ -20,7 +20,7 @@ Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 WORTH_REUSING = 150  # A smaller factor is quicker made anew.
 MOST_PINNED = 1 / 8  # of the pieces. Each pinned piece costs a solve, so more would cost more than a factor.
-DENSE_ROWS, DENSE_ENTRIES = 5000, 1e6  # Sparse rows below these sizes are worked on as dense ones.
+DENSE_ROWS, DENSE_COLUMNS, DENSE_ENTRIES = 5000, 500, 1e6  # Sparse rows below these sizes are worked on as dense ones.
 DENSE_SHARE = 0.2  # of stored values, from which rows beside the bounds on w are worked on as dense ones
 JITTERS = 4 * EPS * 30.0 ** np.arange(11)  # shares of the diagonal to add, from rounding to nearly all of it
 LEAST_PIVOT = 1e-11  # of its diagonal entry. Below that, Cholesky has lost too many digits.
@@ -77,7 +77,8 @@ class FeatureEquations:
     """f = X w. Keeping w as its own vector spares it the cancellation in Σ βᵢxᵢ."""
 
     def __init__(self, X: Matrix, membership: Array):
-        self.X = X.toarray() if is_sparse(X) and X.shape[1] <= X.shape[0] < DENSE_ROWS else X
+        rows, columns = X.shape
+        self.X = X.toarray() if is_sparse(X) and rows < DENSE_ROWS and columns <= max(rows, DENSE_COLUMNS) else X
         self.membership, self.width, self.scale = membership, X.shape[1], squared_norms(X).max()
 
     def scores(self, beta: Array, w: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The methods' inner loops, compiled by Numba on first use and cached."""
+"""SMO's inner loops, compiled by Numba on first use and cached."""
 
 from typing import Any
 
@@ -11,28 +11,18 @@ from svm_qp.support.jit import compiled
 FASTMATH = {"contract", "arcp", "nsz"}
 loop = compiled(FASTMATH)
 
-INDEX_BITS = 8191  # A block has at most 8192 pieces.
+INDEX_BITS = 16383  # A block has at most 16,384 pieces.
 BARRED = np.float32(-1e30)  # Added to the gradient of a piece that cannot move, so that no branch is needed.
 FLAT32, FLAT64 = 1e-7, 1e-14  # the least curvature, which is rounding in float32 or float64
-MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's random generator
 
 
 @njit(inline="always")
 def _ranked(value: float, index: int) -> np.int32:
     """An integer that sorts as a positive value does, with the index in its low bits: an argmax that vectorizes.
 
-    The value keeps only ten bits, and one that is 0 or less ranks at or below INDEX_BITS.
+    The value keeps only nine bits, and one that is 0 or less ranks at or below INDEX_BITS.
     """
     return np.int32(np.float32(value).view(np.int32) & ~INDEX_BITS | index)
-
-
-@njit(fastmath=FASTMATH)
-def _nearly_steepest(gradient: Array, rise_bar: Array, floor: float) -> Any:
-    """The piece that can rise with nearly the largest gradient, or −1 if none is above `floor`."""
-    best = np.int32(0)
-    for t in range(len(gradient)):
-        best = max(best, _ranked(gradient[t] - floor + rise_bar[t], t))
-    return best & INDEX_BITS if best > INDEX_BITS else -1
 
 
 @loop
@@ -95,6 +85,7 @@ def optimize_pairs(
             settled += 1
             if settled == len(members):
                 return step + 1 - settled
+            other, moved = row, real(0)
         else:
             j, settled = best & INDEX_BITS, 0
             curvature = max(own + diagonal[j] - twice * row[j], flat) * unit
@@ -104,11 +95,15 @@ def optimize_pairs(
             rise_bar[i], fall_bar[i] = 0 if beta[i] < high[i] else BARRED, 0
             rise_bar[j], fall_bar[j] = 0, 0 if beta[j] > low[j] else BARRED
             other, moved, last_partner[group] = K[j], real(amount), j
-            for t in range(n):
-                gradient[t] -= moved * (row[t] - other[t])
+
+        # The same pass updates the gradients, and finds nearly the steepest piece above the next group's last partner.
         group = (group + 1) % len(members)
-        j = last_partner[group]
-        i = -1 if j < 0 else _nearly_steepest(gradient, rise_bars[group], gradient[j])
+        j, rise_bar, best = last_partner[group], rise_bars[group], np.int32(0)
+        floor = gradient[j] - moved * (row[j] - other[j])
+        for t in range(n):
+            gradient[t] = updated = gradient[t] - moved * (row[t] - other[t])
+            best = max(best, _ranked(updated - floor + rise_bar[t], t))
+        i = best & INDEX_BITS if j >= 0 and best > INDEX_BITS else -1
     return most
 
 
@@ -149,84 +144,3 @@ def optimize_singles(
             for t in range(len(gradient)):
                 gradient[t] -= moved * K[i, t]
     return steps
-
-
-@loop
-def add_outer_products(values: Array, columns: Array, starts: Array, rows: Array, weights: Array, out: Array) -> None:
-    """Add Σ weightᵢ xᵢxᵢᵀ for the given rows of a CSR matrix, and Σ weightᵢ xᵢ as the last row."""
-    for k, i in enumerate(rows):
-        for p in range(starts[i], starts[i + 1]):
-            scaled, line = weights[k] * values[p], out[np.uint32(columns[p])]  # Unsigned indexes skip a check.
-            out[-1, np.uint32(columns[p])] += scaled
-            for q in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-                line[np.uint32(columns[q])] += scaled * values[q]
-
-
-@njit(inline="always")
-def _clipped(value: float, bounds: Array, column: int) -> float:
-    return min(max(value, bounds[column, 0]), bounds[column, 1])
-
-
-@njit(fastmath=FASTMATH)
-def _change_within_bounds(
-    values: Array, columns: Array, w: Array, bounds: Array, slope: float, curvature: float, room: tuple[float, float]
-) -> float:
-    """The step in one row's β, where the function's w is this one clipped to its bounds. A clipped column adds no
-    curvature, so the step is far longer than the row's length suggests. `slope` and `curvature` are without w."""
-    inside = curvature
-    for p, column in enumerate(columns):
-        clipped = _clipped(w[column], bounds, column)
-        slope, inside = slope - values[p] * clipped, inside + values[p] ** 2 * (clipped == w[column])
-    change = min(max(slope / max(inside, 1e-300), room[0]), room[1])
-    if change == 0:
-        return 0.0
-    fall = curvature * change
-    for p, column in enumerate(columns):
-        after = _clipped(w[column] + change * values[p], bounds, column)
-        fall += values[p] * (after - _clipped(w[column], bounds, column))
-    return change * min(slope / fall, 1) if fall else change  # Columns that leave their bounds shorten it.
-
-
-@loop
-def descend(
-    matrix: tuple[Array, Array, Array, Array],
-    pieces: tuple[Array, Array, Array, Array, Array],
-    state: tuple[Array, Array, Array, Array],
-    penalties: Array,
-    bounds: Array,
-    active: Array,
-    sweeps: int,
-    seed: int,
-) -> None:
-    """Sweep the active pieces in random order, setting each β to its best value. coordinate.py has the method.
-
-    `bounds` has the least and the most for each entry of w, or is empty.
-    """
-    (values, columns, starts, squared_lengths), (target, low, high, ridge, groups) = matrix, pieces
-    beta, w, offsets, excess = state
-    random = np.uint64(2 * seed + 1)
-    for _ in range(sweeps):
-        for k in range(len(active) - 1, -1, -1):  # Fisher and Yates's shuffle, drawn as it is used
-            random = random * MULTIPLIER + INCREMENT
-            pick = ((random >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
-            i = active[pick]
-            active[pick], active[k] = active[k], i
-            group, stored = np.uint32(groups[i]), range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
-            score = offsets[group] + penalties[group] * excess[group] + ridge[i] * beta[i]
-            curvature = penalties[group] + ridge[i]
-            if len(bounds):
-                row, room = slice(starts[i], starts[i + 1]), (low[i] - beta[i], high[i] - beta[i])
-                step = _change_within_bounds(values[row], columns[row], w, bounds, target[i] - score, curvature, room)
-                step = step if room[0] < step < room[1] else 2 * step  # so that rounding cannot stop it short
-            else:
-                for p in stored:
-                    score += values[p] * w[np.uint32(columns[p])]
-                step = (target[i] - score) / max(squared_lengths[i] + curvature, 1e-300)
-            new = min(max(beta[i] + step, low[i]), high[i])
-            if new != beta[i]:
-                change, beta[i] = new - beta[i], new
-                excess[group] += change
-                for p in stored:
-                    w[np.uint32(columns[p])] += change * values[p]
-        for g in range(len(offsets)):
-            offsets[g] += penalties[g] * excess[g]

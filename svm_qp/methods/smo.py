@@ -18,10 +18,11 @@ from svm_qp.methods.finish import finish_by_factoring, finish_by_pivoting
 from svm_qp.methods.homotopy import MOST_PIVOTS
 from svm_qp.methods.method import Goal, Guess, Review, estimated_gap
 from svm_qp.problem.pieces import Pieces, Point
-from svm_qp.support.arrays import Array, smallest
+from svm_qp.support.arrays import EPS, Array, smallest
 
 NEAR = 1e-3  # the violation at which the finish takes over, on the first attempt
 CLOSE = 1e-2  # the violation below which a point still serves as a guess
+CERTIFICATE_ULPS = 1000  # about the most that it allows for in a score
 ATTEMPTS = 6  # Each goes to a tenth of the violation before.
 ROUGH_STEPS, TIGHT_STEPS = 20, 300  # the most steps for each piece of a block that is passing, or staying
 
@@ -32,6 +33,7 @@ POURED_TOLERANCE = 0.05  # the violation that a batch is left with, if it had to
 LIKELY = 2  # Its block holds this many times the boxes that its share would fill.
 GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread a sweep evenly over the rows, however they are sorted.
 ROUGH_GAIN, TIGHT_GAIN = 10, 20  # One block is asked to divide the violation by this.
+LAST_STRIDE = 5  # A tolerance within this factor of the last one is not worth a round of its own.
 SPARE_SHARE, SPARE = 1 / 6, 48  # pieces in the staying block beyond those that are moving now
 MOST_STALE = 1.3  # A block that is this many times the pieces that it needs is loaded anew.
 
@@ -76,21 +78,40 @@ class SMO(BlockDual):
             return False
         if self._pivots_pay():
             self._may_pivot, tol = False, self._affordable_residual()
-            if finish_by_pivoting(self, min(LIFT, tol / 8), tol / 4):
+            if finish_by_pivoting(self, self._least_lift(), tol / 4):
                 return True
             if not self._approach(NEAR):
                 return False
         is_quick = self.step_work < costs.factorization_cost(self.free)  # Tightening takes about as long again.
-        if self.free > NEVER_FACTORED or (self.free > ALWAYS_FACTORED and is_quick and number == 0):
+        if (
+            self.free > NEVER_FACTORED and not self._moving_pieces_fit()
+        ):  # Blocks then take turns to the end, from gradients in float64.
+            self.make_exact()
+            tol = self._affordable_residual()
+            self.gradient += tol / 4 * self.unit * self.pieces.side
+            self.survey()
+            self._approach(tol / 2 / 4**number)
+        elif self.free > NEVER_FACTORED or (self.free > ALWAYS_FACTORED and is_quick and number == 0):
             if self.steps == 0:  # A warm start was near enough to need none.
                 self.load(self._worst())
+            else:  # The last round may have left violators outside.
+                self._load_moving_pieces(self.outside())
             self.recompute(self.block)
             tol = self._affordable_residual()
             self.optimize(tol / 2 / 4**number, TIGHT_STEPS, lift=tol / 4)
         else:
-            lift = self._affordable_residual() / 8
-            finish_by_factoring(self, lift if number else min(LIFT, lift))
+            finish_by_factoring(self, self._affordable_residual() / 8 if number else self._least_lift())
         return True
+
+    def _moving_pieces_fit(self) -> bool:
+        return min(self.free + 2 * self.batch, self.n) <= self.capacity
+
+    def _least_lift(self) -> float:
+        """Where long boxes would make much of the certificate's rounding, free pieces aim past that. It spares a
+        second certificate, in extended precision."""
+        rounding = CERTIFICATE_ULPS * EPS * self._diagonal * abs(self.beta).sum()
+        matters = rounding * self.pieces.span[self.slack == -np.inf].sum() > self.goal.tol * abs(self.objective())
+        return min(max(rounding / self.unit * matters, LIFT), self._affordable_residual() / 8)
 
     def _pivots_pay(self) -> bool:
         if not (self._may_pivot and self.free <= NEVER_FACTORED and self.step_work >= self._least_work_for_pivots):
@@ -111,8 +132,8 @@ class SMO(BlockDual):
         """Optimize down to this violation, or until pivots pay. Every pass uses up allowed work, or is the last."""
         while self._may_go_on():
             steps = self.steps
-            moving_pieces_fit = min(self.free + 2 * self.batch, self.n) <= self.capacity
-            if moving_pieces_fit and self.violators <= max(self.batch, self.free // 2) and self._tighten(violation):
+            few_violate = self.violators <= max(self.batch, self.free // 2)
+            if few_violate and self._moving_pieces_fit() and self._tighten(violation):
                 return True
             if self.violation > HANDOVER and self._pivots_pay():
                 return True
@@ -217,8 +238,10 @@ class SMO(BlockDual):
         beta, gradient, offsets, slack = self.beta.copy(), self.gradient.copy(), self.offsets, self.slack
         tolerance, outside = self.violation, self.outside()
         while self._may_go_on() and self._load_moving_pieces(outside):
-            least = HANDOVER / 2 if self._may_pivot and self.violation > HANDOVER else violation / 2
-            tolerance, steps = max(least, min(self.violation / TIGHT_GAIN, tolerance / 2)), self.steps
+            may_hand_over = self._may_pivot and self.work > self._least_work_for_pivots and self.free <= NEVER_FACTORED
+            least = HANDOVER / 2 if may_hand_over and self.violation > HANDOVER else violation / 2
+            tolerance, steps = min(self.violation / TIGHT_GAIN, tolerance / 2), self.steps
+            tolerance = least if tolerance < LAST_STRIDE * least else tolerance
             self.optimize(tolerance, ROUGH_STEPS if least > violation else TIGHT_STEPS)
 
             # A piece outside is updated only if twice the largest change in the block would use up its slack.

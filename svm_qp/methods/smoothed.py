@@ -135,7 +135,7 @@ def _moments(X: Matrix, rows: Array, weights: Array) -> Array:
     """Σ weightᵢ xᵢxᵢᵀ over these rows, with Σ weightᵢ xᵢ as one more row."""
     moments = np.zeros((X.shape[1] + 1, X.shape[1]))
     if is_sparse(X):
-        from svm_qp.methods.loops import add_outer_products  # Dense rows never wait for Numba.
+        from svm_qp.methods.sparse_loops import add_outer_products  # Dense rows never wait for Numba.
 
         add_outer_products(X.data, X.indices, X.indptr, rows, weights, moments)
         return moments

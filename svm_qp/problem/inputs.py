@@ -12,11 +12,13 @@ from scipy import sparse
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.samples import Form, as_table
-from svm_qp.support.arrays import Array, Matrix, is_sparse
+from svm_qp.support.arrays import Array, Matrix, by_blocks, is_sparse
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import require_memory
 from svm_qp.support.report import listed
 
+FILL_IN = "Fill it in, or drop the row."
+NO_WEIGHT = "Every sample_weight is zero. Give some rows a positive weight."
 LARGEST_TARGET, LEAST_NU = 1e150, 1e-150  # Beyond these, a square leaves the range of float64.
 
 
@@ -48,7 +50,8 @@ def read_rows(X: Any, copy: bool) -> Matrix:
         rows.sum_duplicates()
     values: Array = rows.data if is_sparse(rows) else rows.ravel()
     with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not math.isfinite(values @ values)
+        # Not by BLAS, whose threads would go on spinning for a tenth of a second, on the cores that ours need.
+        suspect = not math.isfinite(np.einsum("i->", values))
     if suspect and not np.isfinite(values).all():
         place = int(np.argmin(np.isfinite(values)))
         if is_sparse(rows):
@@ -56,7 +59,7 @@ def read_rows(X: Any, copy: bool) -> Matrix:
         else:
             row, column = divmod(place, rows.shape[1])
         fault = "a missing value (NaN)" if np.isnan(values[place]) else "an infinite value"
-        raise InvalidProblemError(f"X has {fault} in row {row}, {_column(column, names)}. Fill it in, or drop the row.")
+        raise InvalidProblemError.in_row(f"X has {fault}", row, f", {_column(column, names)}. {FILL_IN}")
     return rows
 
 
@@ -120,15 +123,19 @@ def _numbers(X: Any, names: Sequence[Any] | None, copy: bool) -> Array:
     _require_real(table.dtype, "X")
     if table.dtype.kind not in "biuf":
         table = np.where(pd.isna(table), np.nan, table.astype(object))
+    elif copy and table.ndim == 2:
+        rows = np.empty(table.shape)
+        by_blocks(lambda block: np.copyto(rows[block], table[block]), rows)
+        return rows
     try:
         return np.array(table, dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError, OverflowError) as error:
         place, value = next((place, value) for place, value in np.ndenumerate(table) if not _is_number(value))
-        where = f" in row {place[0]}, {_column(place[1], names)}" if len(place) == 2 else ""
-        raise InvalidProblemError(
-            f"X has {value!r:.60}{where}, which is not a number. "
-            "Encode text as numbers, for example with pandas.get_dummies, or drop the column."
-        ) from error
+        found, remedy = f"X has {value!r:.60}", "Encode text as numbers, for example with pandas.get_dummies"
+        rest = f", which is not a number. {remedy}, or drop the column."
+        if len(place) != 2:
+            raise InvalidProblemError(found + rest) from error
+        raise InvalidProblemError.in_row(found, place[0], f", {_column(place[1], names)}{rest}") from error
 
 
 def _require_real(dtype: Any, what: str) -> None:
@@ -168,11 +175,13 @@ def read_column(values: Any, name: str, n: int, each: str = "row") -> Array:
 
 
 def require_none_missing(values: Any, name: str) -> None:
+    if type(values) is np.ndarray and values.dtype.kind in "biu":
+        return
     # NumPy would turn a NaN in a list of words into the word "nan".
     as_given = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None).ravel()
     missing = pd.isna(as_given) | (values.mask.ravel() if isinstance(values, np.ma.MaskedArray) else False)
     if missing.any():
-        raise InvalidProblemError(f"{name} is missing (NaN) in row {missing.argmax()}. Fill it in, or drop the row.")
+        raise InvalidProblemError.in_row(f"{name} is missing (NaN)", missing.argmax(), f". {FILL_IN}")
 
 
 def read_labels(y: Any, n: int) -> tuple[Array, Array]:
@@ -207,7 +216,7 @@ def read_numbers(values: Any, name: str, n: int, each: str = "row") -> Array:
         raise InvalidProblemError(f"{name} holds values that are not real numbers. Give numbers.") from error
     require_none_missing(numbers, name)
     if not np.isfinite(numbers).all():
-        raise InvalidProblemError(f"{name} is infinite in row {np.isfinite(numbers).argmin()}. Give finite numbers.")
+        raise InvalidProblemError.in_row(f"{name} is infinite", np.isfinite(numbers).argmin(), ". Give finite numbers.")
     return numbers
 
 
@@ -215,40 +224,45 @@ def read_targets(y: Any, n: int) -> Array:
     """The y of a regression."""
     column = read_column(y, "y", n)
     if column.dtype.kind in "OSUT" and (row := next((i for i, v in enumerate(column) if not _is_number(v)), -1)) >= 0:
-        raise InvalidProblemError(
-            f"y has {column.tolist()[row]!r:.60} in row {row}, which is not a number. "
-            "Give a number for each row, or use Problem if y holds two classes."
+        raise InvalidProblemError.in_row(
+            f"y has {column.tolist()[row]!r:.60}",
+            row,
+            ", which is not a number. Give a number for each row, or use Problem if y holds two classes.",
         )
     targets = read_numbers(column.astype(object) if column.dtype.kind in "SUT" else column, "y", n)
     if not abs(targets).max() < LARGEST_TARGET:
-        raise InvalidProblemError(f"y is too large to square in row {abs(targets).argmax()}. Scale it down.")
+        raise InvalidProblemError.in_row("y is too large to square", abs(targets).argmax(), ". Scale it down.")
     return targets
 
 
-def read_sample_weight(sample_weight: Any, n: int) -> Array:
+def read_row_weights(sample_weight: Any, n: int) -> Array:
+    """They may all be 0, as those of one chunk can be."""
     if sample_weight is None:
         return np.ones(n)
     weights = read_numbers(
         np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight", n
     )
     if weights.min() < 0:
-        raise InvalidProblemError(f"sample_weight is negative in row {weights.argmin()}. Give weights of 0 or more.")
-    if not weights.any():
-        raise InvalidProblemError("Every sample_weight is zero. Give some rows a positive weight.")
+        raise InvalidProblemError.in_row("sample_weight is negative", weights.argmin(), ". Give weights of 0 or more.")
     return weights
 
 
-def read_weights(sample_weight: Any, class_weight: Any, classes: Array, codes: Array) -> tuple[Array, Array, Array]:
-    """For rows of the classes numbered `codes`: their sample weights, their whole weights, and each class's factor."""
-    own = read_sample_weight(sample_weight, len(codes))
-    if class_weight is None:
-        return own, own, np.ones(len(classes))
-    factors = _read_class_weight(class_weight, classes, np.bincount(codes, own))
-    return own, own * factors[codes], factors
+def read_sample_weight(sample_weight: Any, n: int) -> Array:
+    if not (weights := read_row_weights(sample_weight, n)).any():
+        raise InvalidProblemError(NO_WEIGHT)
+    return weights
 
 
-def _read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
+def require_weight_in_each(classes: Array, totals: Array) -> None:
+    for label, total in zip(classes.tolist(), totals, strict=True):
+        if not total:
+            raise InvalidProblemError(f"Class {label!r} has no weight. Give a positive weight to some of its rows.")
+
+
+def read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
     """A factor for each class, whose rows have the given total sample weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel
 from svm_qp.problem import inputs
 from svm_qp.problem.base import BaseProblem
@@ -24,11 +23,11 @@ class TwoClassProblem(BaseProblem):
     ) -> None:
         rows, kernel = inputs.read_training_rows(X, kernel)
         classes, signs = inputs.read_labels(y, rows.shape[0])
-        is_positive = signs > 0
-        own_weights, weights, _ = inputs.read_weights(sample_weight, class_weight, classes, is_positive.view(np.int8))
-        for label, members in zip(classes.tolist(), (~is_positive, is_positive), strict=True):
-            if not weights @ members:
-                raise InvalidProblemError(f"Class {label!r} has no weight. Give a positive weight to some of its rows.")
+        codes, own_weights = (signs > 0).view(np.int8), inputs.read_sample_weight(sample_weight, len(signs))
+        totals = np.bincount(codes, own_weights)
+        factors = inputs.read_class_weight(class_weight, classes, totals)
+        inputs.require_weight_in_each(classes, factors * totals)
+        weights = own_weights if class_weight is None else own_weights * factors[codes]
         self._take(X, rows, kernel, own_weights, y, y=signs, classes=classes, weights=weights, **parameters)
 
     @property

@@ -11,12 +11,11 @@ from scipy import sparse
 
 from svm_qp.kernels.gram import Gram
 from svm_qp.problem.pieces import Pieces
-from svm_qp.support.arrays import Array, Matrix, is_sparse, stacked, take
+from svm_qp.support.arrays import Array, Matrix, by_blocks, is_sparse, stacked, take
 from svm_qp.support.repeats import Repeats
 
 NOTHING = np.arange(0)
-# So few means come quicker from a dense matrix of weights, unless it pays to skip most of many dense rows.
-FEW_MEANS, FEW_VALUES = 8, 500_000
+FEW_MEANS = 8  # So few come quicker from a dense matrix of weights.
 
 
 class Aggregation:
@@ -76,14 +75,24 @@ class Aggregation:
         if len(self._pooled) == 0:
             return take(X, self.kept)
         n, count = X.shape[0], len(self._mean_span)
-        if count <= FEW_MEANS and (is_sparse(X) or X.size <= FEW_VALUES):
-            weights = np.zeros((n, count))
-            weights[self._pooled, self._labels] = self._pooled_shares
-            return stacked(take(X, self.kept), (X.T @ weights).T)
-        starts = np.zeros(n + 1, np.intp)
-        starts[self._pooled + 1] = 1
-        means = sparse.csc_array((self._pooled_shares, self._labels, np.cumsum(starts)), shape=(count, n)) @ X
-        return stacked(take(X, self.kept), means)
+        if count <= FEW_MEANS:
+            weights = np.zeros((count, n))
+            weights[self._labels, self._pooled] = self._pooled_shares
+            if is_sparse(X):
+                transposed = X.T
+                means = np.array([transposed @ shares for shares in weights])
+            else:
+                means = sum(by_blocks(lambda rows: weights[:, rows] @ X[rows], X))
+        else:
+            starts = np.zeros(n + 1, np.intp)
+            starts[self._pooled + 1] = 1
+            means = sparse.csc_array((self._pooled_shares, self._labels, np.cumsum(starts)), shape=(count, n)) @ X
+        if is_sparse(X):
+            return stacked(X[self.kept], means)
+        rows = np.empty((self.pieces.n, X.shape[1]))
+        kept, rows[len(self.kept) :] = rows[: len(self.kept)], means
+        by_blocks(lambda block: X.take(self.kept[block], 0, kept[block], "clip"), kept)  # "raise" would copy twice.
+        return rows
 
     def gram(self, gram: Gram, place: Array) -> Array:
         """Their Gram matrix, given the original's and each piece's place in that."""

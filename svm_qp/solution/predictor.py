@@ -9,10 +9,11 @@ import numpy as np
 
 from svm_qp.certificate import Certificate
 from svm_qp.kernels import Kernel
-from svm_qp.kernels.gram import arithmetic_for
+from svm_qp.kernels.gram import SMALL
 from svm_qp.problem import inputs
 from svm_qp.solution import saving
 from svm_qp.solution.function import ByFeatures, ByKernel
+from svm_qp.support import lazy
 from svm_qp.support.arrays import Array, Matrix, freeze
 from svm_qp.support.report import Report, Table, listed
 
@@ -44,16 +45,21 @@ class Predictor(Report):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row. A frame's columns are matched by name."""
-        return self._function(inputs.read_new_rows(X, self.columns, self.width, self.kernel)).ravel()
+        return lazy.by_chunk(self._scores, X) if lazy.is_lazy(X) else self._scores(X)
 
     def predict(self, X: Any) -> Array:
         """The label for each row: the greater one where f(x) ≥ 0. For a regression, f(x) itself."""
-        scores = self.decision_function(X)
+        if lazy.is_lazy(X):
+            return lazy.by_chunk(self.predict, X)
+        scores = self._scores(X, for_signs=self.classes is not None)
         return scores if self.classes is None else self.classes[(scores >= 0).astype(np.intp)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, with no pickle, which `load` reads."""
         saving.write_predictor(path, self)
+
+    def _scores(self, X: Any, for_signs: bool = False) -> Array:
+        return self._function(inputs.read_new_rows(X, self.columns, self.width, self.kernel), for_signs).ravel()
 
     @cached_property
     def _function(self) -> ByFeatures | ByKernel:
@@ -61,7 +67,7 @@ class Predictor(Report):
             return ByFeatures(self.kernel, self.w, self.b)
         Z = np.empty((self.width, 0)) if self.support_vectors is None else self.support_vectors
         support = np.arange(len(self.beta)) if self.support is None else self.support
-        return ByKernel(self.kernel, Z, support, self.beta, self.b, arithmetic_for(2 * len(support)))
+        return ByKernel(self.kernel, Z, support, self.beta, self.b, may_compile=2 * len(support) > SMALL)
 
     def _table(self) -> Table:
         rows = [

@@ -30,6 +30,7 @@ class Incumbent:
     def __init__(self, pieces: Pieces, space: Space, goal: Goal, constraints: ConstraintsInSpace | None = None):
         self.pieces, self.space, self._goal, self.constraints = pieces, space, goal, constraints
         self.best: Candidate | None = None
+        self.lower_bounds: list[float] = []  # of every point so far
 
     @property
     def is_certified(self) -> bool:
@@ -88,6 +89,7 @@ class Incumbent:
 
     def keep(self, candidate: Candidate) -> None:
         gap = candidate.assessment.certificate.relative_gap
+        self.lower_bounds.append(candidate.assessment.certificate.dual)
         if self.best is None or gap < self.best.assessment.certificate.relative_gap:
             self.best = candidate
         self._goal.bar.show(candidate.solver, gap)

@@ -15,6 +15,7 @@ from svm_qp.solving.separability import require_separable
 from svm_qp.solving.state import State
 
 MOST_ROUNDS = 60  # A split may also pool pieces again, so nothing else would end a cycle.
+MOST_FAILED_WORK = 5e8  # Pools that fail may yet split into one that does not, and get about half a second for that.
 TIDYING_ROUNDS = 2  # Once certified, more rounds only tidy pieces that barely disagree.
 REFINED_RESIDUAL = 1e-9  # After refinement, a KKT condition that fails by less than this is left alone.
 
@@ -38,20 +39,29 @@ def current_pool(state: State) -> Pool:
 
 
 def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
-    pool, certified_rounds = current_pool(state), 0
+    pool, certified_rounds, failures, bounds = current_pool(state), 0, [], state.incumbent.lower_bounds
     for _ in range(MOST_ROUNDS):
         if state.point is not None:
             state.route.add("pooled to", f"{pool.pieces.n // pool.space.per_row:,} rows")
         if len(pool.pieces.unbounded):
             require_separable(state.problem, pool.kept)
-        finer = None
+        finer, earlier = None, len(bounds)
         for point, accuracy in solve_pool(state, pool):
             if finer := pool if state.take_in(point) else pool.split(point, accuracy):
                 break
         certified_rounds += state.incumbent.is_certified
-        if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS:
+        if _has_failed(bounds[earlier:], bounds[:earlier], pool):
+            failures.append(pool.pieces.n * min(pool.subproblem.rows.shape) ** 2)
+        is_hopeless = len(failures) > 1 and sum(failures) > MOST_FAILED_WORK
+        if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS or is_hopeless:
             return
         state.pool = pool = finer
+
+
+def _has_failed(latest: list[float], earlier: list[float], pool: Pool) -> bool:
+    """A split does not lower a pool's optimum. If its bound is lost all the same, rounding has beaten the solver."""
+    best = max([*earlier, 0.0 if pool.pieces.allows_zero else -np.inf])
+    return max(latest, default=np.inf) < best - abs(best) / 2
 
 
 def offer_refined(

@@ -1,15 +1,20 @@
 """Operations that read the same on dense and sparse rows."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from svm_qp.support.threads import cores
+
+T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
 
 EPS = float(np.finfo(np.float64).eps)
+BLOCK = 500_000  # values that one thread takes at a time
 
 
 def is_sparse(X: Matrix) -> bool:
@@ -59,8 +64,13 @@ def column_range(X: Matrix) -> tuple[Array, Array]:
         np.minimum.at(low, X.indices, values)
         np.maximum.at(high, X.indices, values)
         return low, high
-    # NumPy reduces short rows slowly, so many of them are read as one long row first.
-    fold = 1024 // d
+    lows, highs = zip(*by_blocks(lambda rows: _dense_range(X[rows]), X), strict=True)
+    return (lows[0], highs[0]) if len(lows) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
+
+
+def _dense_range(X: Array) -> tuple[Array, Array]:
+    """NumPy reduces short rows slowly, so many of them are read as one long row first."""
+    (n, d), fold = X.shape, 1024 // X.shape[1]
     if fold < 2 or n < 4 * fold:
         return X.min(axis=0), X.max(axis=0)
     long, rest = X[: n - n % fold].reshape(-1, fold * d), X[n - n % fold :]
@@ -76,10 +86,22 @@ def compact(X: Matrix) -> Matrix:
     sample = X[:: max(1, n // 200)]
     if d < 32 or n < 1000 or np.count_nonzero(sample) > 0.15 * sample.size:
         return X
-    places = np.flatnonzero(X != 0)
-    starts = np.searchsorted(places, np.arange(n + 1) * d)
-    columns = places - np.repeat(np.arange(n) * d, np.diff(starts))
-    return sparse.csr_array((X.ravel()[places], columns, starts), shape=X.shape)
+    values, columns, counts = map(np.concatenate, zip(*by_blocks(lambda rows: _stored(X[rows]), X), strict=True))
+    starts = np.append(0, np.cumsum(counts)).astype(np.int32 if X.size < 2**31 else np.int64)
+    return sparse.csr_array((values, columns, starts), shape=X.shape)
+
+
+def _stored(X: Array) -> tuple[Array, Array, Array]:
+    """The values other than 0, their columns, and their number in each row."""
+    places, firsts = np.flatnonzero(X != 0), np.arange(len(X) + 1) * X.shape[1]
+    counts = np.diff(np.searchsorted(places, firsts))
+    return X.ravel()[places], (places - np.repeat(firsts[:-1], counts)).astype(np.int32), counts
+
+
+def by_blocks(task: Callable[[slice], T], X: Array) -> list[T]:
+    """The task's result for each block of X's rows. A large X is shared out among the threads."""
+    step = 1 + BLOCK // max(X.shape[1], 1) if X.size > 4 * BLOCK else max(len(X), 1)
+    return cores.map(lambda number: task(slice(number * step, (number + 1) * step)), max(-(-len(X) // step), 1))
 
 
 def stacked(top: Matrix, bottom: Matrix) -> Matrix:

@@ -69,7 +69,7 @@ class Cores:
 
     def map(self, task: Callable[[int], T], count: int) -> list[T]:
         """[task(0), ..., task(count − 1)]. The caller works too, so Ctrl-C is heard between tasks."""
-        if count == 1 or _in_a_task.get():
+        if count <= 1 or _in_a_task.get():
             return [task(number) for number in range(count)]
         results: dict[int, T] = {}
         waiting = list(range(count))[::-1]
