@@ -3,9 +3,11 @@
 from functools import partial
 from typing import Any
 
-from svm_qp.certificate import Space
+from svm_qp.certificate import space_of
+from svm_qp.kernels.gram import Arithmetic
 from svm_qp.models.solver_names import read_solver
 from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem.problem import is_chunked
 from svm_qp.solution import Readout, Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
@@ -36,10 +38,19 @@ def solve_as(
     tol: float,
     max_time: float | None,
     progress: bool,
-    space: Space | None = None,
+    arithmetic: Arithmetic | None = None,
 ) -> Solution:
-    clock = inputs.start_clock(max_time)
-    return solve(State.of(problem, tol, clock, progress, space, partial(_run_model, request.form)), request)
+    clock, run_model = inputs.start_clock(max_time), partial(_run_model, request.form)
+
+    def in_memory(problem: BaseProblem, tol: float, progress: bool = False) -> Solution:
+        space = None if arithmetic is None else space_of(problem, arithmetic)
+        return solve(State.of(problem, tol, clock, progress, space, run_model), request)
+
+    if is_chunked(problem):
+        from svm_qp.solving.passes import solve_in_passes
+
+        return solve_in_passes(problem, in_memory, tol, clock, progress)  # type: ignore[arg-type, return-value]
+    return in_memory(problem, tol, progress)
 
 
 def _run_model(form: str | None, problem: Any, constraints: None, *how: Any) -> Readout | None:

@@ -15,6 +15,7 @@ MEANINGS = {
     "moved_y": "how far y is moved, to where f passes within rounding of it",
     "hard_margin": "how far a margin falls below 1",
     "constraints": "how far your constraints are broken",
+    "pooling": "the loss of all rows, less that of their pool",
 }
 
 

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.estimator.chunked import fit_in_chunks
 from svm_qp.estimator.functions import Functions
 from svm_qp.estimator.outcome import Outcome
 from svm_qp.estimator.parts import Options, Parts, solved_parts
@@ -24,6 +25,7 @@ from svm_qp.models.solver_names import read_solver
 from svm_qp.problem import inputs
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, Matrix, is_sparse, read_only
+from svm_qp.support.lazy import IN_MEMORY, is_lazy
 
 
 class BaseSVM(BaseEstimator):
@@ -41,6 +43,7 @@ class BaseSVM(BaseEstimator):
     terms: Any
     C: float
     nu: float
+    _was_on_dask = False
     _known_scores: tuple[Any, Array] | None = None  # In a search: the rows that a scorer will ask about, and f there.
 
     def _keep(self, parameters: dict[str, Any]) -> None:
@@ -67,19 +70,19 @@ class BaseSVM(BaseEstimator):
 
     @property
     def support_(self) -> Array:
-        return self._fitted.support.copy()
+        return self._with_support.support.copy()
 
     @property
     def support_vectors_(self) -> Matrix:
-        return self._as_given(self._fitted.support_vectors.copy())
+        return self._as_given(self._with_support.support_vectors.copy())
 
     @property
     def n_support_(self) -> Array:
-        return self._fitted.n_support.copy()
+        return self._with_support.n_support.copy()
 
     @property
     def dual_coef_(self) -> Matrix:
-        fitted = self._fitted
+        fitted = self._with_support
         return self._as_given(
             sparse.csr_array(fitted.dual_coef) if is_sparse(fitted.support_vectors) else fitted.dual_coef.copy()
         )
@@ -115,6 +118,13 @@ class BaseSVM(BaseEstimator):
             check_is_fitted(self)
         return self._functions
 
+    @property
+    def _with_support(self) -> Functions:
+        functions = self._fitted
+        if self._was_on_dask:
+            raise AttributeError("A fit on Dask keeps no support vectors. Use coef_, or the lazy solution_.alpha.")
+        return functions
+
     def _as_given(self, matrix: Matrix) -> Matrix:
         """A user of SciPy's sparse matrices gets those, since * means something else to its sparse arrays."""
         return sparse.csr_matrix(matrix) if self._takes_matrices and is_sparse(matrix) else matrix
@@ -134,7 +144,10 @@ class BaseSVM(BaseEstimator):
             {"index": inputs.row_index(X), "columns": inputs.column_names(X)},
             self.__sklearn_tags__().target_tags.required,
         )
+        if is_lazy(X):
+            raise InvalidProblemError(f"A search needs its rows in memory. {IN_MEMORY}")
         self._takes_matrices = sparse.isspmatrix(X)
+        vars(self).pop("_was_on_dask", None)
         is_plain = _is_plain(X) and (not needs_y or (_is_plain_column(y) and len(y) == X.shape[0]))
         with as_invalid_problem():
             if needs_y and y is not None:
@@ -219,6 +232,8 @@ class SingleSVM(BaseSVM):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
         with self._all_or_nothing():
+            if is_lazy(X):
+                return fit_in_chunks(self, X, y, sample_weight, data)
             self._solve(self._weighed(self._read_parts(X, y, sample_weight, data)))
 
     def _read_parts(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> Parts:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.base import BaseSVM, as_invalid_problem, read_n_jobs
+from svm_qp.estimator.chunked import fit_in_chunks, lazily
 from svm_qp.estimator.functions import votes
 from svm_qp.estimator.parts import Parts
 from svm_qp.estimator.terms import UsersTerms
@@ -22,6 +23,7 @@ from svm_qp.problem import NuProblem, Problem, inputs
 from svm_qp.problem.problem import read_parameters
 from svm_qp.solution.kinds import too_small_a_nu
 from svm_qp.support.arrays import Array, Matrix, take
+from svm_qp.support.lazy import is_lazy
 
 SCORES_AT_A_TIME = 4_000_000  # rows times pairs of classes
 
@@ -41,9 +43,12 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> Self:
         with self._all_or_nothing():
+            self.__dict__.pop("_calibration", None)
+            if is_lazy(X):
+                fit_in_chunks(self, X, y, sample_weight, data)
+                return self
             n_jobs, unweighed = read_n_jobs(self.n_jobs), self._read_parts(X, y, sample_weight, data)
             self._solve(parts := self._weighed(unweighed), n_jobs)
-            self.__dict__.pop("_calibration", None)
             if self._wants_probability:
                 from svm_qp.estimator.probability import Calibration  # scikit-learn is slow to load its calibration.
 
@@ -52,15 +57,18 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return self
 
     def _read_parts(self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> Parts:
+        kind, parameters = self._problem()
+        rows, y, kernel, names = self._read(X, y)
+        self.classes_, weights = self._read_classes(y), inputs.read_sample_weight(sample_weight, len(y))
+        codes, terms = np.searchsorted(self.classes_, y), UsersTerms.read(self.terms, data, weights)
+        return Parts(kind, parameters | names, rows, codes, weights, kernel, self.classes_, terms)
+
+    def _read_classes(self, y: Array) -> Array:
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InvalidProblemError(
                 f'decision_function_shape is {self.decision_function_shape!r}. Give "ovr" or "ovo".'
             )
-        kind, parameters = self._problem()
-        rows, y, kernel, names = self._read(X, y)
-        self.classes_, weights = _classes_of(y), inputs.read_sample_weight(sample_weight, len(y))
-        codes, terms = np.searchsorted(self.classes_, y), UsersTerms.read(self.terms, data, weights)
-        return Parts(kind, parameters | names, rows, codes, weights, kernel, self.classes_, terms)
+        return _classes_of(y)
 
     def _weighed(self, parts: Parts) -> Parts:
         codes = np.asarray(parts.y)
@@ -97,12 +105,14 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise AttributeError("With more than two classes there is a solution for each pair. Use solutions_.")
         return next(iter(self.solutions_.values()))
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         if len(self._fitted.n_support) == 2:
             return self._scores(X)
         rows = self._new_rows(X)
         return self._fitted(rows) if self.decision_function_shape == "ovo" else self._class_scores(rows)
 
+    @lazily
     def predict(self, X: Any) -> Array:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
@@ -114,6 +124,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return self.classes_[winners]
 
     @available_if(_is_calibrated)
+    @lazily
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self, "_calibration", msg="predict_proba is not available when fitted with probability=False.")
         return self._calibration(self._class_scores(self._new_rows(X)))

@@ -150,6 +150,10 @@ class Collector:
         self.beta[others, stacked.rows[used]] = scale * stacked.beta[used]
         self.intercept[place_of_pair(first, second, parts.class_count)] = scale * stacked.b
 
+    def add_plane(self, number: int, w: Array, b: float) -> None:
+        place, scale = self.parts.place(number), -1 if self.parts.class_count > 2 else 1
+        self.w[place], self.intercept[place] = scale * w[None], scale * b
+
     def functions(self) -> Functions:
         parts, support = self.parts, np.flatnonzero(self.beta.any(axis=0))
         support = support[np.argsort(self.codes[support], kind="stable")].astype(np.int32)

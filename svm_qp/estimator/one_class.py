@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from svm_qp.estimator.base import SingleSVM
+from svm_qp.estimator.chunked import lazily
 from svm_qp.problem import OneClassProblem, inputs
 from svm_qp.support.arrays import Array
 
@@ -44,12 +45,15 @@ class OneClassSVM(OutlierMixin, SingleSVM):
     def offset_(self) -> Array:
         return -self.intercept_
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         return self._scores(X)
 
+    @lazily
     def score_samples(self, X: Any) -> Array:
         return self._scores(X) + self.offset_
 
+    @lazily
     def predict(self, X: Any) -> Array:
         return np.where(self._scores(X, for_signs=True) >= 0, 1, -1)
 

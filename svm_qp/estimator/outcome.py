@@ -1,6 +1,7 @@
 """What a fit keeps of its solutions."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -28,3 +29,9 @@ class Outcome:
         self.collector.add_stack(stacked)
         self.solutions.add_stack(stacked)
         self.stages[place_of_pair(*self.parts.pairs[stacked.numbers].T, self.parts.class_count)] = 1
+
+    def add_chunked(self, number: int, solution: Any) -> None:
+        """Of a problem on Dask, whose support vectors are too many to keep."""
+        self.collector.add_plane(number, solution.w, solution.b)
+        self.solutions.add(number, solution)
+        self.stages[self.parts.place(number)] = len(solution.route.split(", "))

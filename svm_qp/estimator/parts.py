@@ -11,7 +11,6 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from svm_qp.api import solve_as
-from svm_qp.certificate import space_of
 from svm_qp.estimator.terms import UsersTerms
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import FAST
@@ -39,7 +38,7 @@ class Options(NamedTuple):
 
     def solve(self, problem: BaseProblem) -> Solution:
         request = Request(None if self.solver == "auto" else "dual", self.solver)
-        return solve_as(request, problem, self.tol, self.max_time, self.progress, space_of(problem, FAST))
+        return solve_as(request, problem, self.tol, self.max_time, self.progress, FAST)
 
     def confirm(self, problem: BaseProblem, beta: Array) -> Solution:
         """The solution that has this β, which SMO found."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 
 from svm_qp.estimator.base import SingleSVM
+from svm_qp.estimator.chunked import lazily
 from svm_qp.problem import NuRegressionProblem, QuantileProblem, RegressionProblem, inputs
 from svm_qp.problem.regression import read_epsilon, read_finite_C, read_quantile
 from svm_qp.support.arrays import Array
@@ -15,6 +16,7 @@ class BaseRegressor(RegressorMixin, SingleSVM):
         self._fit(X, y, sample_weight, data)
         return self
 
+    @lazily
     def predict(self, X: Any) -> Array:
         return self._scores(X)
 

@@ -9,6 +9,7 @@ import numpy as np
 from svm_qp.certificate import Certificate
 from svm_qp.estimator.parts import Options, Parts, place_of_pair
 from svm_qp.estimator.stacks import Stacked
+from svm_qp.problem.problem import is_chunked
 from svm_qp.solution import Prices, Solution
 from svm_qp.support.arrays import Array
 
@@ -48,7 +49,8 @@ class Solutions(Mapping[Any, Any]):
         if solution.prices:
             self._prices[number] = solution.prices
         if self._keeps:
-            self._kept[number] = solution if len(self) == 1 else replace(solution, problem=None)
+            is_light = len(self) == 1 or is_chunked(solution.problem)
+            self._kept[number] = solution if is_light else replace(solution, problem=None)
 
     def add_stack(self, stacked: Stacked) -> None:
         """A `Solution` is made only when it is asked for. An uncertified pair must be added again."""

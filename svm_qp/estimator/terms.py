@@ -11,6 +11,7 @@ from scipy import sparse
 from svm_qp.api import solve_as
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import inputs
+from svm_qp.problem.problem import is_chunked
 from svm_qp.solution import Solution
 from svm_qp.solving.plan import Request
 from svm_qp.support.arrays import Array
@@ -24,7 +25,7 @@ class UsersTerms(NamedTuple):
     data: dict[str, Any]
 
     @classmethod
-    def read(cls, function: Any, data: Mapping[str, Any], sample_weight: Array) -> Self | None:
+    def read(cls, function: Any, data: Mapping[str, Any], sample_weight: Array | None) -> Self | None:
         if function is None:
             if data:
                 raise InvalidProblemError(
@@ -34,7 +35,9 @@ class UsersTerms(NamedTuple):
         if not callable(function):
             raise InvalidProblemError(f"terms is {function!r:.60}. Give a function from a model to a model, {EXAMPLE}.")
         signature, known = inspect.signature(function), data_names(function)
-        data = {**data, "sample_weight": sample_weight} if "sample_weight" in known else data
+        data = (
+            {**data, "sample_weight": sample_weight} if "sample_weight" in known and sample_weight is not None else data
+        )
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
         if not takes_any and (unknown := [name for name in data if name not in known]):
             raise unknown_name(unknown[0], known, "argument of your terms function")
@@ -45,7 +48,7 @@ class UsersTerms(NamedTuple):
                 f"terms cannot be called with a model and what fit got: {error}. Pass each further argument to fit by "
                 "name, as in fit(X, y, group=...), or through a Pipeline as svc__group."
             ) from error
-        return cls(function, {name: _by_row(name, values, len(sample_weight)) for name, values in data.items()})
+        return cls(function, {name: _by_row(name, values, np.size(sample_weight)) for name, values in data.items()})
 
     def on_rows(self, rows: Array) -> Self:
         by_row = {name: getattr(values, "iloc", values)[rows] for name, values in self.data.items()}
@@ -56,14 +59,16 @@ class UsersTerms(NamedTuple):
         from svm_qp.models.primal import Primal
         from svm_qp.models.terms.front import solve_with_terms
 
-        model = self.function(Primal(problem), **self.data)
-        if not (isinstance(model, Primal) and model.problem is problem):
+        model = self.function(blank := Primal(problem), **self.data)
+        if not (type(model) is type(blank) and model.problem is problem):
             raise InvalidProblemError(
                 f"terms returned {model!r:.60}. Return the model that it is given, with your terms added, {EXAMPLE}."
             )
         request = Request(None if solver in ("auto", "SMO") else "primal", solver)
         if not model._terms:
             return solve_as(request, problem, tol, max_time, progress)
+        if is_chunked(problem):
+            return model._solve(request, tol, max_time, progress)
         return solve_with_terms(model, request, tol, inputs.start_clock(max_time), progress).solution
 
 

@@ -16,6 +16,7 @@ from svm_qp.models import solvers
 from svm_qp.models.cvxpy_internals import mark_solved, renumber, store_values
 from svm_qp.models.solver_names import read_solver
 from svm_qp.problem import BaseProblem, inputs
+from svm_qp.problem.problem import is_chunked
 from svm_qp.solution import Readout, Solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.run import solve
@@ -41,6 +42,10 @@ class Model(ABC):
         """`Primal` and `Dual` state the hinge. Given another problem, they give way to their subclass for it."""
         from svm_qp.models.family import models_of
 
+        if cls.form == "primal" and is_chunked(problem):
+            from svm_qp.models.chunked import ChunkedPrimal
+
+            return ChunkedPrimal(problem)  # type: ignore[return-value]
         return super().__new__(next((model for model in models_of(problem) if issubclass(model, cls)), cls))
 
     @abstractmethod

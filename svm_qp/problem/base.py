@@ -13,6 +13,7 @@ from svm_qp.problem.answer import Answer, Layout
 from svm_qp.problem.convexity import made_convex
 from svm_qp.problem.pieces import Pieces
 from svm_qp.support.arrays import Array, Matrix, freeze, is_sparse
+from svm_qp.support.lazy import is_lazy
 from svm_qp.support.report import Report, Table
 
 LINEAR = Linear()
@@ -41,6 +42,13 @@ class BaseProblem(Report):
 
     _suffixes: ClassVar[tuple[str, ...]] = ("",)  # of alpha, mu and xi, for each of a row's constraints
     _formulas: ClassVar[Formulas]
+
+    def __new__(cls, *arguments: Any, **named: Any) -> Self:
+        if is_lazy(arguments[0] if arguments else named.get("X")):
+            from svm_qp.problem.chunked import ChunkedProblem
+
+            return ChunkedProblem.of(cls, *arguments, **named)  # type: ignore[return-value]
+        return super().__new__(cls)
 
     @classmethod
     def trusted(cls, **given: Any) -> Self:

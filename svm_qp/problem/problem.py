@@ -13,6 +13,7 @@ from svm_qp.problem.base import LINEAR, BaseProblem, Formulas
 from svm_qp.problem.pieces import Pieces
 from svm_qp.problem.two_classes import SIGNS, TwoClassProblem
 from svm_qp.support.arrays import Array, Matrix
+from svm_qp.support.lazy import IN_MEMORY
 
 AnyProblem = TypeVar("AnyProblem", bound=BaseProblem)
 
@@ -111,7 +112,17 @@ def read_parameters(C: Any, loss: Any, intercept: Any) -> dict[str, Any]:
     return {"C": C, "loss": str(loss), "intercept": bool(intercept)}
 
 
+def is_chunked(problem: Any) -> bool:
+    """Whether its rows are on Dask. Asking by class would load Dask."""
+    return hasattr(problem, "_chunks")
+
+
 def require_problem(problem: AnyProblem) -> AnyProblem:
+    if is_chunked(problem):
+        raise InvalidProblemError(
+            "A problem on Dask is for solve_primal, solve_dual and Primal alone. Its solution's .pooled.problem is a "
+            f"small one with the same optimum. Or: {IN_MEMORY}"
+        )
     if hasattr(problem, "subject_to"):
         raise InvalidProblemError("Expected a Problem, not a model. Call the model's own solve() or dual().")
     if not isinstance(problem, BaseProblem):

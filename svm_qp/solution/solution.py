@@ -23,6 +23,7 @@ from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
 DEVIATIONS = ("none", "small", "large")
+NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
 ON_MARGIN = 1e-6  # A row within so many units of the margin is reported as on it.
 
 

@@ -14,13 +14,13 @@ from svm_qp.solution import Solution
 from svm_qp.solution.kinds import solution_of
 from svm_qp.solution.prices import TRACE, Affine
 from svm_qp.solution.readout import MODEL_TOL
+from svm_qp.solution.solution import NO_SLACK
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.model_answer import miss
 from svm_qp.solving.state import State
 from svm_qp.support.arrays import Array
 
-NO_SLACK = 1e-10  # units. A shortfall below this is rounding, and is reported as ξ = 0.
-NO_RANGE = 1e-9  # Likewise for the range of b.
+NO_RANGE = 1e-9  # units. A range of b below this is rounding.
 # In a model's own units. A smaller optimum drowns in what a solver adds to stay stable, and a larger one hides α.
 LEAST_OPTIMUM, MOST_OPTIMUM = 1e-7, 1e9
 

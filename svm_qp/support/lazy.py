@@ -9,6 +9,8 @@ import numpy as np
 from svm_qp.errors import InvalidProblemError
 from svm_qp.support.arrays import Array
 
+IN_MEMORY = "Load the rows into memory with X.compute() and y.compute(), or a sample of them."
+
 
 def is_lazy(X: Any) -> bool:
     return hasattr(type(X), "to_delayed")
@@ -44,13 +46,13 @@ def joined(parts: Sequence[Any], lengths: Sequence[float], like: Array) -> Any:
 
 
 def by_chunk(function: Callable[[Any], Array], X: Any) -> Any:
-    """A function of rows, as a lazy Dask array. It is tried on a row of zeros now, to refuse wrong columns."""
+    """A function of rows, as a lazy Dask array. It is tried on a row of ones now, to refuse wrong columns."""
     import dask
     import pandas as pd
 
     X = by_whole_rows(X)
-    zeros = np.zeros((1, X.shape[1]))
-    like, chunks = function(pd.DataFrame(zeros, columns=X.columns) if is_frame(X) else zeros), chunks_of(X)
+    ones = np.ones((1, X.shape[1]))
+    like, chunks = function(pd.DataFrame(ones, columns=X.columns) if is_frame(X) else ones), chunks_of(X)
     lengths, shared = known_lengths(X) or [math.nan] * len(chunks), dask.delayed(function, traverse=False)
     starts = np.cumsum([0, *lengths[:-1]]).tolist()
     parts = [dask.delayed(_on_chunk)(shared, chunk, like, n, starts[n]) for n, chunk in enumerate(chunks)]
