@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import accuracy, constraints, family, shipping, speed, tuning
+from benchmarks import accuracy, chunks, constraints, family, shipping, speed, tuning
 from benchmarks.calls import calls
 from benchmarks.chart import draw
 from benchmarks.measure import markdown
@@ -19,7 +19,7 @@ SECTIONS = [
     *(speed.path, speed.linear_fit, speed.estimator, speed.start, calls),
     *(family.family_rbf, family.family_linear, family.family_linear_fit, family.family_size),
     *(tuning.search, tuning.search_regression, tuning.search_coarse, tuning.leave_one_out, tuning.exact_path),
-    shipping.shipping,
+    *(shipping.shipping, chunks.larger_than_memory),
 ]
 
 

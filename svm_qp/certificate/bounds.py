@@ -81,6 +81,8 @@ def assess(
 class Bounds:
     """D for one β, and P for one function at any offsets."""
 
+    distance: Any  # from Σβφ to the function
+
     def __init__(self, pieces: Pieces, space: Space, beta: Array, f: Evaluation, tol: float):
         self.pieces, self.space, self.beta, self.f, self.tol = pieces, space, beta, f, tol
         self.unit, self.target_size = EXTENDED_UNIT if f.is_extended else UNIT, abs(pieces.target)

@@ -147,7 +147,7 @@ class BaseSVM(BaseEstimator):
         if is_lazy(X):
             raise InvalidProblemError(f"A search needs its rows in memory. {IN_MEMORY}")
         self._takes_matrices = sparse.isspmatrix(X)
-        vars(self).pop("_was_on_dask", None)
+        self.__dict__.pop("_was_on_dask", None)
         is_plain = _is_plain(X) and (not needs_y or (_is_plain_column(y) and len(y) == X.shape[0]))
         with as_invalid_problem():
             if needs_y and y is not None:
@@ -158,7 +158,7 @@ class BaseSVM(BaseEstimator):
                 y = column_or_1d(y, warn=True) if needs_y else None
             elif is_plain:
                 self.n_features_in_ = X.shape[1]
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             elif needs_y:
                 X, y = validate_data(self, X, y, **checks)
             else:

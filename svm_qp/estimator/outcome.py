@@ -28,7 +28,8 @@ class Outcome:
     def add_stack(self, stacked: Stacked) -> None:
         self.collector.add_stack(stacked)
         self.solutions.add_stack(stacked)
-        self.stages[place_of_pair(*self.parts.pairs[stacked.numbers].T, self.parts.class_count)] = 1
+        first, second = self.parts.pairs[stacked.numbers].T
+        self.stages[place_of_pair(first, second, self.parts.class_count)] = 1
 
     def add_chunked(self, number: int, solution: Any) -> None:
         """Of a problem on Dask, whose support vectors are too many to keep."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class UsersTerms(NamedTuple):
     data: dict[str, Any]
 
     @classmethod
-    def read(cls, function: Any, data: Mapping[str, Any], sample_weight: Array | None) -> Self | None:
+    def read(cls, function: Any, data: Mapping[str, Any], sample_weight: Any) -> Self | None:
         if function is None:
             if data:
                 raise InvalidProblemError(
@@ -68,7 +68,7 @@ class UsersTerms(NamedTuple):
         if not model._terms:
             return solve_as(request, problem, tol, max_time, progress)
         if is_chunked(problem):
-            return model._solve(request, tol, max_time, progress)
+            return cast(Any, model)._solve(request, tol, max_time, progress)
         return solve_with_terms(model, request, tol, inputs.start_clock(max_time), progress).solution
 
 

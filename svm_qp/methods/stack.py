@@ -26,7 +26,7 @@ def solve_stack(stack: Stack) -> tuple[Array, Array, Array]:
     steps_left = SPARE_STEPS + STEPS_PER_PIECE * (pieces.span > 0).sum(axis=1)
     arrays, is_solved = (stack.rows, pieces.low, pieces.high, halves, beta, gradient), np.zeros(count, bool)
     for violation in VIOLATIONS:
-        shares = np.array_split(waiting, 8) if beta.shape[1] ** 2 * len(waiting) > WORTH_THREADS else [waiting]
+        shares = np.array_split(waiting, 8) if len(beta.T) ** 2 * len(waiting) > WORTH_THREADS else [waiting]
         cores.map(lambda i, s=shares, v=violation: _optimize(stack.K, arrays, s[i], v, steps_left), len(shares))  # type: ignore[misc]
         exact, b[waiting], is_solved[waiting] = _finished(stack.take(waiting), beta[waiting], gradient[waiting])
         beta[waiting[is_solved[waiting]]] = exact[is_solved[waiting]]

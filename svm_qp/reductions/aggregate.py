@@ -82,7 +82,7 @@ class Aggregation:
                 transposed = X.T
                 means = np.array([transposed @ shares for shares in weights])
             else:
-                means = sum(by_blocks(lambda rows: weights[:, rows] @ X[rows], X))
+                means = np.sum(by_blocks(lambda rows: weights[:, rows] @ X[rows], X), axis=0)
         else:
             starts = np.zeros(n + 1, np.intp)
             starts[self._pooled + 1] = 1

@@ -1,8 +1,8 @@
 """Sort some rows by where they lie, and cut them into runs.
 
 A run's mean, with the run's total weight, never has a larger loss than its rows, since the loss is convex. So the means
-are a problem whose optimum is a lower bound. It is tight if each run stays on one side of the margin. One row drawn from
-each run gives no bound, but keeps the spread of the rows, and so a better guess where the runs straddle the margin.
+are a problem whose optimum is a lower bound. It is tight if each run stays on one side of the margin. One row drawn
+from each run gives no bound, but keeps the rows' spread, and so makes a better guess where runs straddle the margin.
 """
 
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from svm_qp.problem.chunks import Rows
 from svm_qp.support.arrays import Array
 
 FAR, OPEN, TIED = 0, 1, 2  # A row's zone. An open row may yet change sides, and a tied one is among many on the margin.
-LONGEST_RUN = 4096  # rows, whose sum in extended precision is still right to a few roundings of float64
-MEAN_ERROR = 2 * UNIT + 2 * (LONGEST_RUN + 4) * EXTENDED_UNIT  # of a column's largest value
+LONGEST_RUN, STRETCH = 4096, 64  # rows. A run is summed a stretch at a time, which keeps the rounding small.
+SUM_ERROR = 2 * (STRETCH + LONGEST_RUN / STRETCH + 4) * EXTENDED_UNIT  # in a mean, of its column's largest value
 SIDES = 16  # more than there are ways for a row to lie, with its class
 
 
@@ -44,6 +44,7 @@ class Placed(NamedTuple):
 class Runs(NamedTuple):
     means: Rows
     drawn: Rows  # one row of each run that is not far, in their order
+    remainders: Array  # what rounding to float64 took from x and y, for each mean of several rows
     counts: Array
     importance: Array
     zone: Array
@@ -52,8 +53,8 @@ class Runs(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         means, drawn, *others = zip(*parts, strict=True)
-        rows = (Rows(*map(np.concatenate, zip(*some, strict=True))) for some in (means, drawn))
-        return cls(*rows, *map(np.concatenate, others))
+        all_means, all_drawn = (Rows(*map(np.concatenate, zip(*some, strict=True))) for some in (means, drawn))
+        return cls(all_means, all_drawn, *map(np.concatenate, others))
 
     def sketch(self) -> Rows:
         """The far means, and the drawn rows. Those of a side are moved together until they have its true mean, which
@@ -75,6 +76,7 @@ class Cut:
     blank: Blank
     planes: tuple[Plane, ...] = ()  # A row is open if it is within the radius of any, or if two of them disagree on it.
     radius: float = 0.0
+    is_sketch: bool = False  # whether the pool has drawn rows in place of the open runs' means
     open_run: float = 0.0  # the importance of a run of open rows. At 0, each stands alone.
     tied_run: float = 0.0
     tie: float = 0.0  # A row with a residual below this is tied.
@@ -84,8 +86,10 @@ class Cut:
         blank, n = self.blank, len(rows.y)
         leverage, of_class = self._leverage(rows.X), blank.counts[(rows.y > 0) * (len(blank.counts) - 1)]
         # Heavy rows, rows with unusual values and rows of a rare class each get a third.
-        shares = rows.weights / blank.total_weight, leverage / blank.counts.sum(), 1 / (len(blank.counts) * of_class)
-        importance, pieces = sum(shares) / 3, blank.on(rows)._pieces()
+        importance = (
+            rows.weights / blank.total_weight + leverage / blank.counts.sum() + 1 / len(blank.counts) / of_class
+        )
+        importance, pieces = importance / 3, blank.on(rows)._pieces()
         targets, classes = (pieces.target + pieces.level).reshape(n, -1), pieces.side.reshape(n, -1)[:, 0] > 0
         if not self.planes:
             return Placed(np.full(n, OPEN), 1 * classes[None], np.zeros(n), importance)
@@ -93,7 +97,7 @@ class Cut:
         sides = 2 * (1 * (residuals > self.tie) + (residuals >= -self.tie)).sum(axis=2) + classes
         nearest = abs(residuals).min(axis=(0, 2))
         distance = nearest / np.sqrt(1 + leverage)  # An error in w moves an unusual row's score further.
-        is_open = (distance <= self.radius) | (sides != sides[0]).any(axis=0)
+        is_open = (distance < self.radius) | (sides != sides[0]).any(axis=0)
         return Placed(np.where(nearest < self.tie, TIED, np.where(is_open, OPEN, FAR)), sides, distance, importance)
 
     def sorted(self, rows: Rows) -> tuple[Array, Array, Placed]:
@@ -116,20 +120,15 @@ class Cut:
         """Every row must have weight."""
         order, starts, placed = self.sorted(rows)
         weights, counts, zone = rows.weights[order], np.diff(starts, append=len(order)), placed.zone[starts]
-        totals = np.add.reduceat(weights.astype(np.longdouble), starts)
-        shares = weights / np.repeat(totals, counts)
-        # Rounded down, so that no mean outweighs its rows.
-        totals = (totals * (1 - MEAN_ERROR * (counts > 1))).astype(np.float64)
-
-        chance = np.arange(len(starts)) + random.random(len(starts))
-        chosen = np.clip(np.searchsorted(np.cumsum(shares, dtype=np.float64), chance), starts, starts + counts - 1)
+        totals = np.add.reduceat(weights, starts)
+        chance, shares = np.arange(len(starts)) + random.random(len(starts)), weights / np.repeat(totals, counts)
+        chosen = np.clip(np.searchsorted(np.cumsum(shares), chance), starts, starts + counts - 1)
         means = drawn = rows.part(order[chosen[zone != FAR]])._replace(weights=totals[zone != FAR])
+        remainders = np.empty((0, rows.X.shape[1] + 1))
         if self.planes:
-            averaging = sparse.csr_array((shares, order, np.append(starts, len(order))))
-            y = averaging @ rows.y if self.blank.factors is None else rows.y[order[starts]]
-            means = Rows((averaging @ rows.X).astype(np.float64), y.astype(np.float64), totals)
+            means, remainders = _means(rows, order, starts, counts)
         importance = np.add.reduceat(placed.importance, starts)
-        return Runs(means, drawn, counts, importance, zone, placed.sides[-1][starts])
+        return Runs(means, drawn, remainders, counts, importance, zone, placed.sides[-1][starts])
 
     def _leverage(self, X: Array) -> Array:
         """The mean square of a row's standardized values."""
@@ -137,3 +136,20 @@ class Cut:
         varies, deviations = variance > (1e-12 * size) ** 2, X - mean
         scale = np.divide(1 / max(varies.sum(), 1), variance, out=np.zeros(len(mean)), where=varies)
         return np.einsum("ij,j->i", np.square(deviations, out=deviations), scale)
+
+
+def _means(rows: Rows, order: Array, starts: Array, counts: Array) -> tuple[Rows, Array]:
+    """The runs' means, and the remainders of those that have several rows."""
+    means, is_long = rows.part(order[starts]), counts > 1
+    members, counts = order[is_long.repeat(counts)], counts[is_long]
+    place_in_run = np.arange(len(members)) - (np.cumsum(counts) - counts).repeat(counts)
+    stretches = np.flatnonzero(place_in_run % STRETCH == 0)
+    weights = rows.weights[members].astype(np.longdouble)
+    adding = sparse.csr_array((weights, members, np.append(stretches, len(members))), (len(stretches), len(order)))
+    by_stretch = np.column_stack([adding @ rows.X, adding @ rows.y, adding @ np.ones(len(order))])
+    sums = np.add.reduceat(by_stretch, np.flatnonzero(place_in_run[stretches] == 0))
+    exact = sums[:, :-1] / sums[:, -1:]
+    rounded = exact.astype(np.float64)
+    means.X[is_long], means.y[is_long] = rounded[:, :-1], rounded[:, -1]
+    means.weights[is_long] = sums[:, -1] * (1 - SUM_ERROR - 4 * UNIT)  # so that no mean outweighs its rows
+    return means, (exact - rounded).astype(np.float64)

@@ -80,7 +80,7 @@ class ChunkedSolution(Report):
     def _by_chunk(self, name: str | None) -> list[Any]:
         alpha, mu, *_ = self.pooled._answer
         fills = np.split(alpha / (alpha + mu), np.cumsum(self._runs_by_chunk)[:-1])
-        per_row = dict.fromkeys(set(OF_EACH_ROW.split()) & set(vars(self.pooled)))
+        per_row: dict[str, Any] = dict.fromkeys(set(OF_EACH_ROW.split()) & set(vars(self.pooled)))
         bare = replace(self.pooled, problem=None, readout=None, affine=None, **per_row)
         starts = np.cumsum([0, *self.problem._chunks.lengths[:-1]]).tolist()
         return self.problem._chunks.mapped(partial(_of_chunk, name, bare, self._cut), fills, starts)

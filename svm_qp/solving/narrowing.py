@@ -2,6 +2,7 @@
 
 A sketch of m rows that stands for N settles the side of all but some N·√(columns / m) of them (Portnoy and Koenker,
 1997). So each pass narrows the open rows by that share, until they fit in a pool one by one.
+From then on the pools are means, and each solution that fails splits them further (Park and Klabjan, 2016).
 """
 
 import math
@@ -19,6 +20,7 @@ from svm_qp.support.arrays import Array
 POOL_VALUES, MOST_POOL_ROWS, ROWS_PER_COLUMN = 1.5e7, 400_000, 150
 SAFETY = 6  # times that share, since the error in a score is only about so large
 STRAYS = 1 / 50  # of the open rows. If more far ones than this changed sides, the band was too narrow.
+MOST_REPEATS = 2  # of a sketch, with a wider band
 TIEBREAK_STEPS = 12
 
 
@@ -28,35 +30,40 @@ def pool_rows(columns: int) -> int:
 
 def first_cut(blank: Blank) -> Cut:
     rows = pool_rows(len(blank.moments.mean))
-    return Cut(blank, open_run=1 / rows if blank.counts.sum() > rows else 0.0)
+    return Cut(blank, is_sketch=True, open_run=1 / rows) if blank.counts.sum() > rows else Cut(blank)
 
 
 class Narrowing:
     def __init__(self, cut: Cut, sample: Runs):
         """From the first cut, and its runs."""
         self.cut, self._sample, self._open = cut, sample, float(sample.counts.sum())
-        self._columns = sample.drawn.X.shape[1]
+        self._columns, self._repeats = sample.drawn.X.shape[1], 0
         self._room, self._tie = pool_rows(self._columns), FREE_RESIDUAL * cut.blank.on(sample.drawn)._pieces().unit
 
     def next_cut(self, pooled: Any) -> Cut:
         """After the solution of the latest cut's pool."""
-        before, plane, (rows, counts) = self.cut, Plane(pooled.w, pooled.b), (self._sample.drawn, self._sample.counts)
-        if before.open_run and not self._has_strayed(plane):
+        before, plane = self.cut, Plane(pooled.w, pooled.b)
+        cut = replace(before, planes=(*before.planes, plane), tie=self._tie)
+        if before.is_sketch and self._repeats < MOST_REPEATS and self._has_strayed(plane):
+            self._repeats += 1
+        elif before.is_sketch:
             self._open = max(self._open * min(SAFETY * math.sqrt(self._columns / self._room), 1 / 2), self._room / 2)
-            cut = Cut(before.blank, (plane,), tie=self._tie)
-            zone, _, distance, _ = cut.placed(rows)
-            untied = zone != TIED
-            share = min(self._open / max(counts @ untied, 1), 1)
-            radius = np.quantile(distance, share, weights=counts * untied, method="inverted_cdf") if untied.any() else 0
-            cut = replace(cut, radius=float(radius))
-        else:
-            cut = replace(before, planes=(*before.planes, plane), tie=self._tie)
+            cut = Cut(before.blank, (plane,), is_sketch=self._open > self._room, tie=self._tie)
+            cut = replace(cut, radius=self._radius(cut))
 
-        zone = cut.placed(rows).zone
-        open_run, tied_run = self._run(zone == OPEN, self._room), self._run(zone == TIED, self._room / 2)
+        zone = cut.placed(self._sample.drawn).zone
+        open_run, tied_run = self._run(zone == OPEN, self._room), self._run(zone == TIED, self._room)
         tiebreak = (cut.tiebreak or _tiebreak(pooled, self._tie)) if tied_run else None
-        self.cut = replace(cut, open_run=open_run, tied_run=tied_run, tiebreak=tiebreak)
+        is_sketch = cut.is_sketch and open_run > 0
+        self.cut = replace(cut, is_sketch=is_sketch, open_run=open_run, tied_run=tied_run, tiebreak=tiebreak)
         return self.cut
+
+    def _radius(self, cut: Cut) -> float:
+        """Within which so many rows are open, besides the tied ones."""
+        zone, _, distance, _ = cut.placed(self._sample.drawn)
+        order = np.argsort(distance)
+        reached = np.cumsum((self._sample.counts * (zone != TIED))[order])
+        return float(np.append(distance[order], np.inf)[np.searchsorted(reached, self._open, "right")])
 
     def _has_strayed(self, plane: Plane) -> bool:
         rows, counts = self._sample.drawn, self._sample.counts

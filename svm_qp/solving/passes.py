@@ -10,13 +10,13 @@ import dask
 import numpy as np
 
 from svm_qp.certificate import Certificate
-from svm_qp.certificate.all_rows import for_all_rows, loss_of
+from svm_qp.certificate.all_rows import for_all_rows, loss_of, tilt_of
 from svm_qp.certificate.space import Bounded
 from svm_qp.errors import NotCertifiedError
 from svm_qp.problem import BaseProblem, inputs
 from svm_qp.problem.chunked import ChunkedProblem
 from svm_qp.problem.chunks import Rows
-from svm_qp.reductions.runs import MEAN_ERROR, Cut, Runs
+from svm_qp.reductions.runs import SUM_ERROR, Cut, Runs
 from svm_qp.solution import Solution
 from svm_qp.solution.chunked import ChunkedSolution, weighted_slabs
 from svm_qp.solving.narrowing import Narrowing, first_cut, pool_rows
@@ -31,21 +31,21 @@ POOL_TOL = 1 / 4  # of tol. The rest is for rows that end on the wrong side of t
 
 
 class _Pool(NamedTuple):
-    cut: Cut
     solution: Solution
-    failure: NotCertifiedError | None
+    failure: NotCertifiedError | None  # A solution that misses its tolerance still serves, and its bounds still hold.
+    tilt: Array | None  # as in certificate/all_rows.py
+    cut: Cut
     runs_by_chunk: list[int]
-    is_mean: Array  # for each of its rows
 
 
 def solve_in_passes(
     problem: ChunkedProblem,
-    solve_pool: Callable[[BaseProblem, float], Solution],
+    solve_pool: Callable[..., Solution],
     tol: float,
     clock: Clock,
     progress: Progress,
 ) -> ChunkedSolution:
-    """`solve_pool` is given a problem in memory and a tolerance."""
+    """`solve_pool` is given a problem in memory, and its `tol`."""
     tol, cut, columns = inputs.read_tol(tol), first_cut(problem._blank), problem.X.shape[1]
     size = 8 * POOL_COPIES * columns * min(pool_rows(columns), problem.n)
     require_memory(size, f"A pool of rows with {columns:,} columns", "Use fewer columns.")
@@ -54,16 +54,15 @@ def solve_in_passes(
     with closing(ProgressBar(tol, clock, progress)) as bar:
         for passes in range(2, MOST_PASSES + 1):
             bar.show(f"pass {passes} over the rows", gap)
-            rows = runs.sketch() if cut.open_run and cut.planes else runs.means
-            pool = _Pool(cut, *_solved(solve_pool, cut.blank.on(rows), POOL_TOL * tol), counts, runs.counts > 1)
-            del runs, rows
-            runs, counts, losses = _one_pass(problem, cut := narrowing.next_cut(pool.solution))
-            certificate = _certificate(pool, losses, tol)
-            gap, is_final = (
+            pool = _solved(partial(solve_pool, tol=POOL_TOL * tol), cut, runs, counts)
+            cut, runs = narrowing.next_cut(pool.solution), None  # The pass needs the room.
+            runs, counts, losses = _one_pass(problem, cut)
+            certificate = for_all_rows(pool.solution, losses, pool.tilt, tol)
+            gap, is_tight = (
                 certificate.relative_gap,
-                certificate.residuals["pooling"] <= tol * abs(certificate.primal) / 2,
+                2 * certificate.residuals["pooling"] <= tol * abs(certificate.primal),
             )
-            if certificate.holds or (is_final and not pool.cut.open_run) or clock.expired:
+            if certificate.holds or (is_tight and pool.tilt is not None) or clock.expired:
                 break
     route = f"{passes} passes over the rows, {pool.solution.route}"
     solution = ChunkedSolution(problem, pool.solution, certificate, route, pool.cut, pool.runs_by_chunk)
@@ -91,24 +90,16 @@ def _on_chunk(cut: Cut, rows: Rows, number: int) -> list[tuple[Runs, Bounded | N
         ]
 
 
-def _solved(
-    solve_pool: Callable[[BaseProblem, float], Solution], problem: BaseProblem, tol: float
-) -> tuple[Solution, NotCertifiedError | None]:
-    """A solution that misses its tolerance still serves as a guess, and its bounds still hold."""
+def _solved(solve_pool: Callable[[BaseProblem], Solution], cut: Cut, runs: Runs, runs_by_chunk: list[int]) -> _Pool:
+    blank, failure, tilt = cut.blank, None, None
     try:
-        return solve_pool(problem, tol), None
+        solution = solve_pool(blank.on(runs.sketch() if cut.is_sketch and cut.planes else runs.means))
     except NotCertifiedError as error:
-        return error.solution, error
-
-
-def _certificate(pool: _Pool, losses: list[Bounded], tol: float) -> Certificate:
-    blank, solution = pool.cut.blank, pool.solution
-    error = MEAN_ERROR * float(solution.problem.penalties @ pool.is_mean)
-    if pool.cut.open_run:  # A sketch proves no lower bound.
-        error = math.inf
-    of_y = error * blank.largest_y if blank.factors is None or pool.cut.open_run else 0.0
-    floor = -math.inf if solution.terms else 0.0
-    return for_all_rows(solution, losses, np.nan_to_num(error, posinf=0) * blank.moments.size, of_y, tol, floor)
+        solution, failure = error.solution, error
+    if not cut.is_sketch:
+        sizes = np.append(blank.moments.size, blank.largest_y)
+        tilt = tilt_of(solution, runs.counts > 1, runs.remainders, SUM_ERROR, sizes)
+    return _Pool(solution, failure, tilt, cut, runs_by_chunk)
 
 
 def _cause(pool: _Pool, certificate: Certificate, clock: Clock) -> str:
@@ -116,7 +107,7 @@ def _cause(pool: _Pool, certificate: Certificate, clock: Clock) -> str:
         return f"The pooled problem did not certify: {pool.failure}"
     if clock.expired:
         cause = f"The time ran out at max_time={clock.max_time:g} s. Allow more time."
-    elif certificate.limited_by_rounding and not pool.cut.open_run:
+    elif certificate.limited_by_rounding and pool.tilt is not None:
         cause = "Rounding in float64 hides a gap this small. Standardize the columns, or allow a larger tol."
     else:
         cause = f"Rows still changed sides after {MOST_PASSES} passes. Allow a larger tol."
