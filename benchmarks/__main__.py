@@ -7,16 +7,16 @@ from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import accuracy, chunks, constraints, family, shipping, speed, tuning
+from benchmarks import accuracy, chunks, constraints, family, shipping, small, speed, tuning
 from benchmarks.calls import calls
 from benchmarks.chart import draw
 from benchmarks.measure import markdown
 
 SECTIONS = [
     *(accuracy.published, accuracy.agreement),
-    *(speed.rbf, speed.unseen, speed.linear, speed.wide, speed.size, speed.small),
+    *(speed.rbf, speed.many_free, speed.unseen, speed.linear, speed.wide, speed.size, speed.small),
     *(constraints.constraints, constraints.constraints_sparse, constraints.constraints_rbf),
-    *(speed.path, speed.linear_fit, speed.estimator, speed.start, calls),
+    *(speed.path, speed.linear_fit, speed.estimator, small.small_fits, speed.refusal, small.start, calls),
     *(family.family_rbf, family.family_linear, family.family_linear_fit, family.family_size),
     *(tuning.search, tuning.search_regression, tuning.search_coarse, tuning.leave_one_out, tuning.exact_path),
     *(shipping.shipping, chunks.larger_than_memory),

@@ -10,6 +10,7 @@ import numpy as np
 from distributed import Client
 
 import svm_qp as sq
+from benchmarks.data import curve
 from benchmarks.measure import timed
 
 ROWS, COLUMNS, CHUNK = 50_000_000, 50, 500_000
@@ -20,8 +21,7 @@ def chunk(workload, block_id):
     """Its rows, with y as the last column."""
     random = np.random.default_rng(block_id[0])
     table = random.standard_normal((CHUNK, COLUMNS + 1))
-    X, noise = table[:, :-1], table[:, -1].copy()
-    table[:, -1] = X[:, 0] + X[:, 1] ** 2 / 2 + np.sin(2 * X[:, 2]) - 1 / 2 + 0.7 * noise
+    table[:, -1] = curve(X := table[:, :-1], table[:, -1])
     if workload == WORKLOADS[0]:
         table[:, -1] = table[:, -1] > 0
     elif workload == WORKLOADS[1]:  # Each chunk has one class, and the first column is like a time in seconds.

@@ -85,3 +85,18 @@ def synthetic(n, d, classes=2):
         n, d, n_informative=informative, n_redundant=0, n_classes=classes, flip_y=0.03, random_state=0
     )
     return np.ascontiguousarray(StandardScaler().fit_transform(X)), y
+
+
+def sample(folder, name, n):
+    X, y = load(folder, name)
+    rows = np.random.default_rng(0).permutation(len(y))[:n]
+    return X[rows], y[rows]
+
+
+def curved(n, d):
+    X, noise = np.random.default_rng(0).normal(size=(n, d)), np.random.default_rng(1).normal(size=n)
+    return X, curve(X, noise) > 0
+
+
+def curve(X, noise):
+    return X[:, 0] + X[:, 1] ** 2 / 2 + np.sin(2 * X[:, 2]) - 1 / 2 + 0.7 * noise

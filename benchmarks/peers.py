@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 from rehline import ReHLine
 from sklearn import svm
+from sklearn.multiclass import OneVsOneClassifier
 
 from svm_qp.support.arrays import compact, dense
 
@@ -21,6 +22,11 @@ def kernel_peers(kind="SVC", **options):
         for name, library in libraries.items()
         if hasattr(library, kind)
     }
+
+
+def by_pairs(model):
+    """LIBSVM has no threads of its own, so this is its way to both cores."""
+    return OneVsOneClassifier(model, n_jobs=2)
 
 
 def liblinear(X, y, C):

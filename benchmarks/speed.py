@@ -1,21 +1,16 @@
 """Each section yields the rows of one table. A ratio is the peer's time over ours, so above 1 we are faster."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh
 from sklearn import svm
-from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 
 import svm_qp as sq
 from benchmarks import peers
-from benchmarks.data import DENSE, RBF, WIDE, load, synthetic
-from benchmarks.measure import cell, measure, peer_gap, timed
+from benchmarks.data import DENSE, RBF, WIDE, curved, load, read, sample, synthetic
+from benchmarks.measure import cell, measure, peer_gap
 
 GAMMAS = {name: gamma for name, _, gamma in RBF} | {"spambase": 1 / 57}
 
@@ -36,15 +31,29 @@ def versus(name, run, others, solution=None):
 
 
 def rbf(folder):
-    """RBF `solve_dual`, then `decision_function` on 10,000 of the rows"""
+    """RBF `solve_dual`, then `predict` and `decision_function` on 10,000 of the rows"""
     for name, C, gamma in RBF:
         X, y = load(folder, name)
         run = ours(sq.solve_dual, X, y, C, sq.RBF(gamma))
         fits = {peer: measure(partial(fit, make, X, y)) for peer, make in peers.kernel_peers(C=C, gamma=gamma).items()}
-        ours_scoring, *others = (
-            measure(partial(model.result.decision_function, X[:10_000])).seconds for model in (run, *fits.values())
-        )
-        yield versus(f"{name}, C = {C}", run, fits, run.result) | {"prediction ratio": min(others) / ours_scoring}
+        row, quickest = versus(f"{name}, C = {C}", run, fits, run.result), fits.get("intelex", fits["scikit-learn"])
+        for method in ("predict", "decision_function"):
+            own, peers_own = (measure(partial(getattr(m.result, method), X[:10_000])).seconds for m in (run, quickest))
+            row[f"`{method}` ratio"] = peers_own / own
+        yield row
+
+
+def many_free(folder):
+    """Thousands of free rows, on magic. The peers get the Laplacian as a Gram matrix, and each runs once"""
+    X, y = load(folder, "magic")
+    for C, kernel in [(10, sq.RBF(2)), (100, sq.Laplacian(0.1)), (10_000, sq.RBF(0.1))]:
+        run, is_rbf = ours(sq.solve_dual, X, y, C, kernel), isinstance(kernel, sq.RBF)
+        makers = peers.kernel_peers(C=C, gamma=kernel.gamma, kernel="rbf" if is_rbf else "precomputed")
+        fits = {
+            peer: measure(lambda m=make, k=kernel, as_rows=is_rbf: fit(m, X if as_rows else k(X), y), runs=0)
+            for peer, make in makers.items()
+        }
+        yield versus(f"{kernel!r}, C = {C:,}", run, fits, run.result) | {"free": len(run.result.free)}
 
 
 def unseen(_):
@@ -91,10 +100,11 @@ def both_forms(folder, name, C, peer_name, solve_peer):
 
 def size(folder):
     """Large problems"""
-    for n in (100_000, 1_000_000):
-        X, y = synthetic(n, 50)
-        run = ours(sq.solve_primal, X, y)
-        yield {"workload": f"linear, {n:,} × 50", "svm_qp": cell(run), "X": f"{X.nbytes / 1e6:.0f} MB"}
+    for name, make in {"clusters": synthetic, "a curved, noisy boundary": curved}.items():
+        runs = {n: ours(sq.solve_primal, *make(n, 50)) for n in (100_000, 1_000_000)}
+        for n, run in runs.items():
+            row = {"workload": f"linear, {n:,} × 50, {name}", "svm_qp": cell(run), "X": f"{n * 400 / 1e6:.0f} MB"}
+            yield row | {"growth": run.seconds / runs[100_000].seconds if n > 100_000 else ""}
     X, y = load(folder, "skin")
     rows = np.random.default_rng(0).permutation(len(y))[:200_000]
     run = ours(sq.solve_dual, X[rows], y[rows], 1, sq.RBF(1))
@@ -146,42 +156,35 @@ def linear_fit(folder):
 
 
 def estimator(folder):
-    """`SVC` with an RBF kernel"""
+    """`SVC` with an RBF kernel. "On two cores" is scikit-learn's `SVC` under `n_jobs=2`"""
     X, y = load(folder, "letter", all_classes=True)
     makers = {"svm_qp": partial(sq.SVC, C=10, gamma=0.2)} | peers.kernel_peers(C=10, gamma=0.2)
+    makers["on two cores"] = lambda: peers.by_pairs(makers["scikit-learn"]())
     fits = {name: measure(partial(fit, make, X, y)) for name, make in makers.items()}
-    predictions = {name: measure(partial(run.result.predict, X)) for name, run in fits.items()}
+    predictions = {name: measure(partial(fits[name].result.predict, X)) for name in fits if name != "on two cores"}
     yield versus("letter, 26 classes: fit", fits.pop("svm_qp"), fits)
     yield versus("letter, 26 classes: predict", predictions.pop("svm_qp"), predictions)
 
-    def against_svc(name, task):
-        return versus(name, measure(partial(task, sq.SVC)), {"scikit-learn": measure(partial(task, svm.SVC))})
-
-    X, y = load(folder, "magic")
-    rows, grid = (
-        np.random.default_rng(0).permutation(len(y))[:2000],
-        {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, 1, 5)},
+    X, y = sample(folder, "magic", 2000)
+    grid = {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, 1, 5)}
+    searches = (measure(partial(GridSearchCV(SVC(), grid, n_jobs=2).fit, X, y)) for SVC in (sq.SVC, svm.SVC))
+    yield versus(
+        "5 × 5 `GridSearchCV(n_jobs=2)`, 2,000 rows of magic", next(searches), {"on two cores": next(searches)}
     )
-    yield against_svc("5 × 5 grid on 2,000 rows of magic", lambda SVC: GridSearchCV(SVC(), grid).fit(X[rows], y[rows]))
-    for name, (few, labels) in {"two classes": synthetic(150, 4), "iris": load_iris(return_X_y=True)}.items():
-        yield against_svc(f"150 rows, {name}: fit", lambda SVC, few=few, labels=labels: SVC().fit(few, labels))
-        models = {SVC: SVC().fit(few, labels) for SVC in (sq.SVC, svm.SVC)}
-        yield against_svc(f"150 rows, {name}: predict one", lambda SVC, m=models, row=few[:1]: m[SVC].predict(row))
 
 
-def start(_):
-    """A new process, from its first import to its answer"""
-    data = "import numpy as np, svm_qp as sq; X = np.random.default_rng(0).normal(size=(2000, 4)); y = X[:, 0] > 0; "
-    large = data + "sq.solve_dual(sq.Problem(X, y, kernel=sq.RBF()))"
-    scripts = {
-        "import svm_qp": "import svm_qp",
-        "solve_primal on 100 rows": data + "sq.solve_primal(sq.Problem(X[:100], y[:100]))",
-        "SMO, compiling": large,
-        "SMO, from Numba's cache": large,
-    }
-    with tempfile.TemporaryDirectory() as cache:
-        for name, script in scripts.items():
-            command = partial(
-                subprocess.run, [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
-            )
-            yield {"workload": name, "seconds": timed(command)[0]}
+def refusal(folder):
+    """`SVC(kernel="poly", gamma="auto")` on 2,000 rows of raw spambase, which float64 cannot certify"""
+    X, y = load(folder, "spambase") if folder is None else read(folder, "spambase", 57)
+    X = np.exp(2 * X) if folder is None else X.toarray()
+
+    def outcome(rows):
+        try:
+            sq.SVC(kernel="poly", gamma="auto").fit(X[rows], y[rows])
+        except sq.NotCertifiedError:
+            return "refused"
+        return "certified"
+
+    for seed in range(3):
+        run = measure(partial(outcome, np.random.default_rng(seed).permutation(len(y))[:2000]), runs=1)
+        yield {"workload": f"sample {seed + 1}", "svm_qp": cell(run), "outcome": run.result}

@@ -9,17 +9,11 @@ from sklearn.model_selection import GridSearchCV
 
 import svm_qp as sq
 from benchmarks import peers
-from benchmarks.data import REGRESSION, load
+from benchmarks.data import REGRESSION, sample
 from benchmarks.measure import cell, measure, timed
 
 FINE, COARSE = np.logspace(-1, 2, 10), 2.0 ** np.arange(-5, 16, 2)
 WIDE = ("fashion_0v6", "a9a")  # scikit-learn's own SVC takes several times as long as intelex's on these.
-
-
-def sample(folder, name, n):
-    X, y = load(folder, name)
-    rows = np.random.default_rng(0).permutation(len(y))[:n]
-    return X[rows], y[rows]
 
 
 def _searches(folder, rows_by_name, Cs):

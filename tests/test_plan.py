@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import svm_qp as sq
-from svm_qp.solving.fallbacks import CancelOpposites
+from svm_qp.solving.fallbacks import CancelOpposites, ShrinkColumns
 from svm_qp.solving.plan import MODEL_BUDGET, Request, Shape, plan
 from svm_qp.solving.steps import (
     FinishGuess,
@@ -20,6 +20,7 @@ from tests.conftest import clouds
 from tests.hard_cases import HARD_CASES
 
 FALLBACKS = [SolvePoolByInteriorPoint(), CancelOpposites()]
+SHRINK = ShrinkColumns((MakeGuess("Newton"), SolvePoolByInteriorPoint()))
 TALL_GUESSES = [MakeGuess("Newton"), MakeGuess("interior point")]
 
 
@@ -31,9 +32,9 @@ TALL_GUESSES = [MakeGuess("Newton"), MakeGuess("interior point")]
         (
             Shape(9000, 5),
             Request("dual"),
-            [*TALL_GUESSES, SolvePoolByModel("CLARABEL", "dual", MODEL_BUDGET), *FALLBACKS],
+            [*TALL_GUESSES, SolvePoolByModel("CLARABEL", "dual", MODEL_BUDGET), *FALLBACKS, SHRINK],
         ),
-        (Shape(9000, 5), Request(None), [*TALL_GUESSES, *FALLBACKS]),
+        (Shape(9000, 5), Request(None), [*TALL_GUESSES, *FALLBACKS, SHRINK]),
         (Shape(9000, None), Request("dual"), [RunToTheEnd("SMO"), *FALLBACKS]),
         (
             Shape(9000, None),

@@ -9,6 +9,7 @@ from svm_qp.analysis.constrained_pair import ConstrainedPair
 from svm_qp.analysis.pair import Pair, model_of
 from svm_qp.certificate import space_of
 from svm_qp.errors import InvalidProblemError
+from svm_qp.problem.problem import refuse_chunked
 from svm_qp.solution import Solution
 from svm_qp.support.threads import cores
 
@@ -18,6 +19,7 @@ def compare(primal: Solution, dual: Solution) -> Comparison:
 
     Under your own affine constraints, it also checks that the dual's variables are the primal's prices.
     """
+    refuse_chunked(primal, dual)
     if not (isinstance(primal, Solution) and isinstance(dual, Solution)):
         raise InvalidProblemError("compare takes two solutions. Pass solve_primal(problem) and solve_dual(problem).")
     if (model_of(primal), model_of(dual)) in [("dual", "primal"), (None, "primal"), ("dual", None)]:

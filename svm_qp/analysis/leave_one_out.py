@@ -10,6 +10,7 @@ import pandas as pd
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import TubeProblem, TwoClassProblem, inputs
+from svm_qp.problem.problem import refuse_chunked
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, read_only
 from svm_qp.support.progress import Bar
@@ -81,6 +82,7 @@ def leave_one_out(solution: Solution, progress: bool = True, max_time: float | N
     """
     from svm_qp.solving.left_out import LeftOut  # which loads Numba
 
+    refuse_chunked(solution)
     if not isinstance(solution, Solution):
         raise InvalidProblemError(
             f"leave_one_out takes a Solution, not {type(solution).__name__}. Pass the result of solve_dual, or a "

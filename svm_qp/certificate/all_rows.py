@@ -60,7 +60,7 @@ def for_all_rows(pooled: Any, losses: list[Bounded], tilt: Array | None, tol: fl
 def tilt_of(pooled: Any, is_mean: Array, remainders: Array, relative_error: float, sizes: Array) -> Array:
     """The true means are the pool's plus their remainders, to within an error relative to each column's size."""
     beta, residuals = (pooled.problem._signs * pooled._answer.alpha).sum(axis=1), pooled.certificate.residuals
-    repair = 2 * (residuals["balance"] + residuals["box"]) + MOST_DRIFT * abs(beta).sum()
+    repair = 2 * (residuals.get("balance", 0) + residuals.get("box", 0)) + MOST_DRIFT * abs(beta).sum()
     of_sums = (len(remainders) + 2) * UNIT * (abs(beta[is_mean]) @ abs(remainders))
     unknown = relative_error * abs(beta[is_mean]).sum() + 2 * UNIT * repair * is_mean.any()
     return abs(beta[is_mean] @ remainders) + of_sums + unknown * sizes

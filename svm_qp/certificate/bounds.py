@@ -95,7 +95,8 @@ class Bounds:
         pieces, space, beta = self.pieces, self.space, self.beta
         self.dual_pieces, (self.feasible, drift) = pieces, repaired(pieces, beta)
         size = abs(self.feasible)
-        row_drift = space.by_row(size) * (drift + UNIT * (space.per_row - 1))  # Adding a row's β's rounds once more.
+        is_added = space.per_row > 1 and space.by_row(np.sign(size)) > 1  # which rounds once more
+        row_drift = space.by_row(size) * (drift + UNIT * is_added)
         dual_norm, self.distance = space.dual_norm(space.by_row(self.feasible), row_drift, self.f)
         self.dual = dual_objective(pieces, beta, self.feasible, drift, dual_norm)
 

@@ -25,6 +25,7 @@ INTERIOR = "interior point"
 # β times k(x, x) to start from, tried in turn. Starting above the answer is safest, until the rounding in so
 # large a β misleads the first steps. That comes sooner on a Gram matrix.
 STARTS_ON_FEATURES, STARTS_ON_GRAM = (1e20, 1e10), (1e12, 1e6)
+HEAVY = 1000  # times the usual box
 INFINITY = 1e12  # times the start: where an infinite box is cut off
 MOVING_BOX = 4  # times Σ|β|
 DIVERGED = 1e6  # times the start
@@ -44,9 +45,12 @@ def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
         return point._replace(w=basis @ point.w)
 
     equations = equations_of(subproblem)
-    for height in STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES:
+    high, low = STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES
+    usual, longest = 2 * np.median(pieces.own.span), pieces.own.span.max()
+    # The means of very many rows can have boxes so long that a start near their ends stalls.
+    for height, inset in [(high, usual), *[(high, longest)] * bool(HEAVY * usual < longest < np.inf), (low, usual)]:
         start = max(height * pieces.unit / (equations.scale or 1e-100), abs(pieces.sums).sum() / pieces.n)
-        point, has_converged = _follow_central_path(pieces, equations, start, clock)
+        point, has_converged = _follow_central_path(pieces, equations, start, min(start, inset), clock)
         if has_converged or clock.expired:
             break
     return point
@@ -62,10 +66,9 @@ def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None
     return Guess(point._replace(beta=beta, residual=residual), is_close=True)
 
 
-def _follow_central_path(pieces: Pieces, equations: Equations, start: float, clock: Clock) -> Guess:
+def _follow_central_path(pieces: Pieces, equations: Equations, start: float, inset: float, clock: Clock) -> Guess:
     unbounded = np.flatnonzero((pieces.low == -np.inf) & (pieces.high == np.inf))
     pieces, E, everyone = pieces.capped(INFINITY * start), equations.membership, np.arange(pieces.n)
-    inset = min(start, 2 * np.median(pieces.own.span))
     beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
     distances = np.array([beta - pieces.low, pieces.high - beta])
     multipliers = pieces.unit * distances.min(axis=0) / distances

@@ -8,11 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.problem.problem import refuse_chunked
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
 
 def require_solution(solution: object) -> None:
+    refuse_chunked(solution)
     if not isinstance(solution, Solution):
         raise InvalidProblemError(
             f"This plot takes a Solution, not {type(solution).__name__}. Pass the result of solve_primal or solve_dual."

@@ -117,12 +117,17 @@ def is_chunked(problem: Any) -> bool:
     return hasattr(problem, "_chunks")
 
 
-def require_problem(problem: AnyProblem) -> AnyProblem:
-    if is_chunked(problem):
+def refuse_chunked(*given: Any) -> None:
+    """Problems, or their models or solutions."""
+    if any(is_chunked(getattr(one, "problem", one)) for one in given):
         raise InvalidProblemError(
-            "A problem on Dask is for solve_primal, solve_dual and Primal alone. Its solution's .pooled.problem is a "
-            f"small one with the same optimum. Or: {IN_MEMORY}"
+            "This needs the rows in memory, and they are on Dask. A solution's .pooled, and its .pooled.problem, are "
+            f"small ones with the same optimum. Or: {IN_MEMORY}"
         )
+
+
+def require_problem(problem: AnyProblem) -> AnyProblem:
+    refuse_chunked(problem)
     if hasattr(problem, "subject_to"):
         raise InvalidProblemError("Expected a Problem, not a model. Call the model's own solve() or dual().")
     if not isinstance(problem, BaseProblem):

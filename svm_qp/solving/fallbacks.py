@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svm_qp.certificate import LinearSpace
 from svm_qp.methods.interior import INTERIOR
 from svm_qp.problem.pieces import Pieces
 from svm_qp.reductions.cancel import Cancelled
 from svm_qp.reductions.pool import Pool
+from svm_qp.reductions.shrink import Shrunk
 from svm_qp.solving.incumbent import Candidate, Incumbent
 from svm_qp.solving.rounds import current_pool
 from svm_qp.solving.state import State
@@ -28,6 +30,22 @@ class CancelOpposites:
         state.route.add("contradicting rows cancelled")
         if (found := _solved_instead(state, cancelled.pieces)) is not None:
             _offer_again(state, found._replace(beta=cancelled.expand(found.beta)))
+
+
+@dataclass(frozen=True)
+class ShrinkColumns:
+    """Where some columns are huge, solve with those shrunk."""
+
+    steps: tuple[Step, ...]
+
+    def run(self, state: State) -> None:
+        if not isinstance(state.space, LinearSpace) or len((shrunk := Shrunk(state.pieces, state.space)).huge) == 0:
+            return
+        state.route.add("huge columns shrunk")
+        incumbent = Incumbent(state.pieces, space := shrunk.space(), state.goal)
+        _run_all(self.steps, replace(state, space=space, incumbent=incumbent, point=None, is_close=False, pool=None))
+        if (found := incumbent.best) is not None and found.assessment.certificate.holds:
+            state.incumbent.offer(shrunk.restore(found.beta, found.assessment.coefficients), INTERIOR)
 
 
 @dataclass(frozen=True)
@@ -55,11 +73,15 @@ class IgnoreConstraints:
     def run(self, state: State) -> None:
         state.route.add("without your constraints")
         free = replace(state, incumbent=Incumbent(state.pieces, state.space, state.goal), is_pooled=None)
-        for step in self.steps:
-            if not free.is_over:
-                step.run(free)
+        _run_all(self.steps, free)
         if state.constraints is not None and (found := free.incumbent.best) is not None:
             _offer_again(state, found._replace(multipliers=np.zeros(state.constraints.stated.m)))
+
+
+def _run_all(steps: tuple[Step, ...], state: State) -> None:
+    for step in steps:
+        if not state.is_over:
+            step.run(state)
 
 
 def _solved_instead(state: State, pieces: Pieces) -> Candidate | None:

@@ -55,8 +55,7 @@ def solve_in_passes(
         for passes in range(2, MOST_PASSES + 1):
             bar.show(f"pass {passes} over the rows", gap)
             pool = _solved(partial(solve_pool, tol=POOL_TOL * tol), cut, runs, counts)
-            cut, runs = narrowing.next_cut(pool.solution), None  # The pass needs the room.
-            runs, counts, losses = _one_pass(problem, cut)
+            runs, counts, losses = _one_pass(problem, cut := narrowing.next_cut(pool.solution))
             certificate = for_all_rows(pool.solution, losses, pool.tilt, tol)
             gap, is_tight = (
                 certificate.relative_gap,

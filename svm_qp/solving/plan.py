@@ -6,7 +6,7 @@ from typing import NamedTuple
 from svm_qp.certificate.constraint_space import FEW_LINES
 from svm_qp.kernels.factor import ANY_RANK_ROWS
 from svm_qp.kernels.gram import SMALL
-from svm_qp.solving.fallbacks import CancelOpposites, IgnoreConstraints, LowerC
+from svm_qp.solving.fallbacks import CancelOpposites, IgnoreConstraints, LowerC, ShrinkColumns
 from svm_qp.solving.steps import (
     COORDINATE,
     INTERIOR,
@@ -76,6 +76,8 @@ def plan(shape: Shape, request: Request) -> list[Step]:
         steps.append(SolvePoolByModel(solver, request.form, budget))
         steps += [FinishGuess(method) for method in finishers if is_optional]
     fallbacks: tuple[Step, ...] = (SolvePoolByInteriorPoint(), CancelOpposites(), *[LowerC()] * shape.can_meet_targets)
+    if NEWTON in methods and not shape.lines:
+        fallbacks += (ShrinkColumns((MakeGuess(NEWTON), SolvePoolByInteriorPoint())),)
     return [*steps, *fallbacks, *[IgnoreConstraints(fallbacks)] * bool(shape.lines)]
 
 

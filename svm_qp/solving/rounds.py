@@ -51,7 +51,7 @@ def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
                 break
         certified_rounds += state.incumbent.is_certified
         if _has_failed(bounds[earlier:], bounds[:earlier], pool):
-            failures.append(pool.pieces.n * min(pool.subproblem.rows.shape) ** 2)
+            failures.append(pool.pieces.n * min(pool.subproblem.rows.shape) ** 2 + 30 * state.space.rows.size)
         is_hopeless = len(failures) > 1 and sum(failures) > MOST_FAILED_WORK
         if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS or is_hopeless:
             return
