@@ -42,9 +42,9 @@ def test_digits_pickles_as_small_as_in_scikit_learn():
 
 def test_solutions_that_were_not_kept_are_solved_again(monkeypatch):
     X, y = load_iris(return_X_y=True)
-    kept = sq.SVC().fit(X, y).solutions_
+    kept = sq.SVC(loss="squared_hinge").fit(X, y).solutions_
     monkeypatch.setattr("svm_qp.estimator.solutions.MOST_KEPT", 2)
-    again = sq.SVC().fit(X, y).solutions_
+    again = sq.SVC(loss="squared_hinge").fit(X, y).solutions_
     assert list(again) == [(0, 1), (0, 2), (1, 2)] and (2, 1) not in again and "a" not in again
     assert all(again[pair].to_frame().equals(kept[pair].to_frame()) for pair in kept)
 
