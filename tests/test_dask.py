@@ -171,6 +171,10 @@ def test_a_missing_value_is_reported_with_its_row(column, message):
     [
         (lambda X: sq.Problem(X, Y, kernel=sq.RBF()), "Nystroem"),
         (lambda X: sq.SVC().fit(X, Y), "Nystroem"),
+        (lambda X: sq.Problem(X, Y, kernel="linear"), "kernel object"),
+        (lambda X: sq.Problem(X[:, 0], Y), "to_frame"),
+        (lambda X: sq.Problem(X, X), "not one column"),
+        (lambda X: sq.Problem(1e160 * X, Y), "too large to square"),
         (lambda X: sq.NuProblem(X, Y), "Only the hinge"),
         (lambda X: sq.OneClassSVM(kernel="linear").fit(X), "Only the hinge"),
         (lambda X: sq.Problem(X, Y, np.inf), "must be finite"),
@@ -184,7 +188,7 @@ def test_a_missing_value_is_reported_with_its_row(column, message):
         (lambda X: sq.SVC(kernel="linear", probability=True).fit(X, Y), "no probabilities"),
         (lambda X: sq.SVCCV().fit(X, Y), "in memory"),
         (lambda X: sq.Primal(sq.Problem(X, Y)).scores, "mean row"),
-        (lambda X: sq.path(sq.Problem(X, Y), [1, 2]), "pooled.problem"),
+        (lambda X: sq.path(sq.Problem(X, Y), [1, 2]), "with_C"),
         (lambda X: sq.compare(*[sq.solve_primal(sq.Problem(X, Y))] * 2), "pooled"),
         (lambda X: sq.solve_primal(sq.Problem(X, Y)).save("never"), "predictor.save"),
     ],
@@ -194,10 +198,34 @@ def test_refusals_name_the_way_out(call, message):
         call(lazy(X))
 
 
-def test_rows_that_change_between_passes_are_refused():
-    restless = lazy(X).map_blocks(lambda chunk: np.random.default_rng().permutation(chunk), dtype=float)
+@pytest.mark.parametrize("changing", ["X", "y", "labels"])
+def test_one_value_that_changes_between_passes_is_refused(changing):
+    given = {"X": X * [1e12, 1, 1, 1, 1, 1], "y": np.where(Y, "a", "b") if changing == "labels" else Y.copy()}
+
+    def read(chunk, name, block_info):
+        return given[name][slice(*block_info[0]["array-location"][0])].copy()
+
+    problem = sq.Problem(*(lazy(values).map_blocks(read, name, meta=values[:0]) for name, values in given.items()))
+    values, place = (given["X"], (12_345, 3)) if changing == "X" else (given["y"], Y.argmin())
+    values[place] = 0.5 if changing == "X" else values[Y.argmax()]
     with pytest.raises(sq.InvalidProblemError, match="changed between two passes"):
-        sq.solve_primal(sq.Problem(restless, Y))
+        sq.solve_primal(problem)
+
+
+def test_parquet_files_with_y_cut_in_other_ways(tmp_path):
+    frame = pd.DataFrame(X, columns=list("uvwxyz")).assign(label=pd.array(Y.astype(np.int8)), note="unused")
+    dd.from_pandas(frame, 8).to_parquet(tmp_path)
+    files, expected = dd.read_parquet(tmp_path), sq.SVC(kernel="linear").fit(frame[["u", "w"]], frame.label)
+    rows = files[["u", "w"]]
+    for given, y in [
+        (rows.repartition(npartitions=2), files.label),
+        (rows, da.from_array(Y, 5500)),
+        (rows, files.label),
+    ]:
+        assert (model := sq.SVC(kernel="linear").fit(given, y)).coef_ == approx(expected.coef_, abs=1e-6)
+    assert model.score(rows, files.label) == approx(expected.score(frame[["u", "w"]], frame.label), abs=1e-4)
+    assert model.classes_.dtype == np.int8 and "alpha" in dir(model.solution_)
+    assert "note" not in repr(dict(model.solution_.problem._chunks.parts[0][0].dask))
 
 
 def test_a_solve_that_is_cut_short_keeps_true_bounds(monkeypatch):

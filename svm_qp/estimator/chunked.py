@@ -26,6 +26,14 @@ def lazily(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return call
 
 
+def lazy_score(metric: str, predicted: Any, y: Any, sample_weight: Any) -> float:
+    """By one of scikit-learn's metrics. One number for each row is held in memory."""
+    from sklearn import metrics
+
+    predicted, y, sample_weight = (v.compute() if lazy.is_lazy(v) else v for v in (predicted, y, sample_weight))
+    return getattr(metrics, metric)(y, predicted, sample_weight=sample_weight)
+
+
 def fit_in_chunks(model: Any, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]) -> None:
     """Each pair of classes takes its own passes over the rows."""
     from svm_qp.problem.chunked import ChunkedProblem, require_chunkable, stand_in

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.estimator.base import BaseSVM, as_invalid_problem, read_n_jobs
-from svm_qp.estimator.chunked import fit_in_chunks, lazily
+from svm_qp.estimator.chunked import fit_in_chunks, lazily, lazy_score
 from svm_qp.estimator.functions import votes
 from svm_qp.estimator.parts import Parts
 from svm_qp.estimator.terms import UsersTerms
@@ -133,6 +133,12 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that `predict` gets right."""
+        if is_lazy(X):
+            return lazy_score("accuracy_score", self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
 
     @property
     def _wants_probability(self) -> bool:

@@ -5,10 +5,11 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 
 from svm_qp.estimator.base import SingleSVM
-from svm_qp.estimator.chunked import lazily
+from svm_qp.estimator.chunked import lazily, lazy_score
 from svm_qp.problem import NuRegressionProblem, QuantileProblem, RegressionProblem, inputs
 from svm_qp.problem.regression import read_epsilon, read_finite_C, read_quantile
 from svm_qp.support.arrays import Array
+from svm_qp.support.lazy import is_lazy
 
 
 class BaseRegressor(RegressorMixin, SingleSVM):
@@ -19,6 +20,12 @@ class BaseRegressor(RegressorMixin, SingleSVM):
     @lazily
     def predict(self, X: Any) -> Array:
         return self._scores(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of `predict`."""
+        if is_lazy(X):
+            return lazy_score("r2_score", self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 class SVR(BaseRegressor):

@@ -13,7 +13,7 @@ from svm_qp.problem.chunks import Chunks, Moments, Rows
 from svm_qp.problem.problem import Problem
 from svm_qp.problem.regression import QuantileProblem, RegressionProblem
 from svm_qp.support.arrays import Array
-from svm_qp.support.lazy import IN_MEMORY
+from svm_qp.support.lazy import IN_MEMORY, by_whole_rows
 from svm_qp.support.report import Report, Table, listed
 
 
@@ -57,7 +57,7 @@ class ChunkedProblem(Report):
     def of(cls, kind: Any, *arguments: Any, **named: Any) -> Self:
         """From the arguments of a kind's constructor."""
         given = inspect.signature(kind.__init__).bind(None, *arguments, **named).arguments
-        require_chunkable(kind, given.get("kernel", LINEAR), given)
+        require_chunkable(kind, inputs.read_kernel(given.get("kernel", LINEAR)), given)
         _, X, y, sample_weight, class_weight = (
             given.pop(name, None) for name in ("self", "X", "y", "sample_weight", "class_weight")
         )
@@ -114,8 +114,9 @@ def require_chunkable(kind: Any, kernel: Any, parameters: dict[str, Any]) -> Non
         )
     if kernel != LINEAR:
         raise InvalidProblemError(
-            f"Only the linear kernel is solved on Dask, and this is {kernel!r:.60}. Map the chunks to features, for "
-            f"example with scikit-learn's Nystroem, and use the linear kernel on those. Or: {IN_MEMORY}"
+            f"Only the linear kernel is solved on Dask, and this is {kernel!r:.60}. Give an estimator "
+            'kernel="linear". For a curved boundary, first map the chunks to features, for example with '
+            f"scikit-learn's Nystroem. Or: {IN_MEMORY}"
         )
     if parameters.get("loss") == "squared_hinge" or parameters.get("C") == np.inf:
         raise InvalidProblemError(f'On Dask, the loss must be "hinge" and C must be finite. {IN_MEMORY}')
@@ -124,4 +125,4 @@ def require_chunkable(kind: Any, kernel: Any, parameters: dict[str, Any]) -> Non
 def stand_in(kind: Any, X: Any, parameters: dict[str, Any]) -> Any:
     """A problem with X's columns and two rows of zeros, whose constructor checks the parameters."""
     problem = kind(np.zeros((2, 1)), [0, 1], **parameters)
-    return problem._changed(X=np.zeros((2, X.shape[-1])), columns=inputs.column_names(X))
+    return problem._changed(X=np.zeros((2, by_whole_rows(X).shape[1])), columns=inputs.column_names(X))

@@ -63,12 +63,17 @@ def read_rows(X: Any, copy: bool) -> Matrix:
     return rows
 
 
-def read_training_rows(X: Any, kernel: Kernel) -> tuple[Matrix, Kernel]:
-    """A copy of X, which is not empty, and the kernel, which any function of the user's gets X's form from."""
+def read_kernel(kernel: Any) -> Kernel:
     if not isinstance(kernel, Kernel):
         raise InvalidProblemError(
             f"kernel is {kernel!r}. Give a kernel object, such as Linear(), RBF(gamma=0.5) or Custom(function)."
         )
+    return kernel
+
+
+def read_training_rows(X: Any, kernel: Kernel) -> tuple[Matrix, Kernel]:
+    """A copy of X, which is not empty, and the kernel, which any function of the user's gets X's form from."""
+    kernel = read_kernel(kernel)
     if hasattr(X, "__len__") and not hasattr(X, "shape") and len(X) == 0:
         X = np.empty((0, 0))
     if kernel.has_function:

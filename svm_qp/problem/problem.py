@@ -121,8 +121,8 @@ def refuse_chunked(*given: Any) -> None:
     """Problems, or their models or solutions."""
     if any(is_chunked(getattr(one, "problem", one)) for one in given):
         raise InvalidProblemError(
-            "This needs the rows in memory, and they are on Dask. A solution's .pooled, and its .pooled.problem, are "
-            f"small ones with the same optimum. Or: {IN_MEMORY}"
+            "This needs the rows in memory, and they are on Dask. A solution's .pooled is a small one with the same "
+            f"w and b, and problem.with_C(C) gives another C. Or: {IN_MEMORY}"
         )
 
 

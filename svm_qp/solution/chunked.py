@@ -44,6 +44,12 @@ class ChunkedSolution(Report):
             return lazy.joined(self._by_chunk(name), self.problem._chunks.lengths, np.empty(0))
         raise AttributeError(f"A solution on Dask has no {name}. Its .pooled is an ordinary solution.")
 
+    def __dir__(self) -> list[str]:
+        return [
+            *super().__dir__(),
+            *(name for name in f"{OF_THE_POOL} {OF_EACH_ROW}".split() if name in dir(self.pooled)),
+        ]
+
     @property
     def objective(self) -> float:
         return self.certificate.primal

@@ -21,15 +21,19 @@ def is_frame(X: Any) -> bool:
 
 
 def by_whole_rows(X: Any) -> Any:
-    if X.ndim != 2:
-        raise InvalidProblemError(f"X has shape {X.shape}, but must be a table with one row for each sample.")
+    if getattr(X, "ndim", 0) != 2:
+        raise InvalidProblemError(
+            "X must be a Dask array or data frame with one row for each sample. For a single column, use X[:, None] "
+            "or X.to_frame()."
+        )
     return X if is_frame(X) else X.rechunk({1: -1})
 
 
 def chunks_of(values: Any) -> list[Any]:
-    """Unoptimized, so that a y which is computed from X shares X's tasks, and no chunk is made twice in a pass."""
-    chunks = values.to_delayed(optimize_graph=False)
-    return chunks if is_frame(values) else chunks.ravel().tolist()
+    """Tasks are not fused, so that a y which is computed from X shares X's, and both keep their chunks."""
+    if is_frame(values):
+        return values.simplify().to_delayed(optimize_graph=False)  # which reads only the columns that are used
+    return values.to_delayed(optimize_graph=False).ravel().tolist()
 
 
 def known_lengths(values: Any) -> tuple[int, ...] | None:
