@@ -116,3 +116,10 @@ def test_shrinking_alone_certifies_heavy_rows_with_a_time_in_seconds(kind):
     )
     step = ShrinkColumns((MakeGuess("Newton"), SolvePoolByInteriorPoint()))
     assert run([step], State.of(problem, 1e-6, Clock(), False)).route.startswith("huge columns shrunk")
+
+
+@pytest.mark.parametrize("scale", [10**19.3, 1e-22])
+def test_labels_are_right_in_units_that_float32_cannot_square(scale):
+    (X, y), rows = clouds(400, 1), scale * np.linspace(-12, 12, 3000)[:, None]
+    model = sq.SVC(gamma=0.02 / scale**2).fit(scale * X, y)
+    assert np.array_equal(model.predict(rows), np.sign(model.decision_function(rows)))

@@ -101,3 +101,14 @@ def test_a_script_that_fits_iris_loads_neither_numba_nor_cvxpy():
         print({"numba", "cvxpy", "dask"} & set(sys.modules))
     """
     assert run(script) == "True True set()\n"
+
+
+@pytest.mark.parametrize("decades", [3, 6])
+def test_b_is_the_middle_of_its_range_whatever_the_weights(decades):
+    X, y = clouds(100, 2, shift=0.5)
+    for seed in range(25):
+        weights = 10 ** np.random.default_rng(seed).uniform(-decades, 0, 100)
+        model = sq.SVC(C=0.01, class_weight="balanced").fit(X, y, weights)
+        solution, alone = model.solution_, sq.solve_dual(model.solution_.problem, solver="SMO")
+        assert solution.b_interval[0] <= solution.b == model.intercept_[0] <= solution.b_interval[1]
+        assert solution.b == approx(alone.b, abs=1e-6) and solution.scores == approx(model.decision_function(X))

@@ -11,12 +11,13 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from svm_qp.api import solve_as
+from svm_qp.certificate import assess
 from svm_qp.estimator.terms import UsersTerms
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.gram import FAST
 from svm_qp.problem import BaseProblem
-from svm_qp.problem.pieces import Point
 from svm_qp.solution import Solution
+from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.outcome import best_solution
 from svm_qp.solving.plan import Request
 from svm_qp.solving.state import State
@@ -40,12 +41,13 @@ class Options(NamedTuple):
         request = Request(None if self.solver == "auto" else "dual", self.solver)
         return solve_as(request, problem, self.tol, self.max_time, self.progress, FAST)
 
-    def confirm(self, problem: BaseProblem, beta: Array) -> Solution:
-        """The solution that has this β, which SMO found."""
+    def confirm(self, problem: BaseProblem, beta: Array, b: float) -> Solution:
+        """The solution that has this β and b, which SMO found."""
         state = State.of(problem, self.tol, Clock(), False)
         state.route.add(SMO, "on the dual")
         with state.working():
-            state.incumbent.offer(Point(beta, state.pieces.target), SMO)
+            best, given = (assess(state.pieces, state.space, beta, None, at, self.tol) for at in (None, np.array([b])))
+            state.incumbent.keep(Candidate(beta, given._replace(offset_range=best.offset_range), SMO))
         return best_solution(state)
 
 

@@ -104,8 +104,8 @@ class Solutions(Mapping[Any, Any]):
             return PickledSolution(self._certificate(number), self._prices.get(number, Prices({})))
         if number in self._points and number not in self._kept:
             problem, (beta, b) = self._parts.problem(number), self._points[number]
-            solution = self._options.confirm(problem, beta[: problem.n])
-            self._kept[number] = replace(solution, b=b, certificate=self._certificate(number))
+            solution = self._options.confirm(problem, beta[: problem.n], b)
+            self._kept[number] = replace(solution, certificate=self._certificate(number))
         if number not in self._kept:
             return self._parts.solve(number, self._options)
         kept = self._kept[number]

@@ -19,7 +19,7 @@ from svm_qp.support.repeats import Repeats
 from svm_qp.support.threads import cores
 
 MOST_ROWS, MOST_CLASSES = 1024, 16  # in a set of classes. A stack has the pairs within one set, or between two.
-LONGEST_BOX = 1e5  # times k(x, x). Past this, SMO is slow.
+SHORTEST_BOX, LONGEST_BOX = 1e-50, 1e5  # times k(x, x). Beyond these, products underflow or SMO is slow.
 SAME_SCORES = 1e-10  # If β gives a pair's scores this closely, its w need not be kept.
 
 
@@ -67,7 +67,7 @@ def _solved(parts: Parts, pairs: Array, tol: float) -> Stacked | None:
     X, codes, everyone = take(parts.X, used), codes[used], np.arange(len(used))
     penalties = inputs.times_weights(parts.fields["C"], parts.weights[used], "Use C=float('inf') for the hard margin.")
     gram = parts.kernel.gram(X, X, arithmetic_for(len(used))).with_level()
-    if not 0 < penalties.max() * (longest := gram.size.max() ** 2) < LONGEST_BOX:
+    if not SHORTEST_BOX < penalties.max() * (longest := gram.size.max() ** 2) < LONGEST_BOX:
         return None
     gram.extend(K := np.empty((len(used), len(used))), everyone, 0)
 
@@ -84,7 +84,7 @@ def _solved(parts: Parts, pairs: Array, tol: float) -> Stacked | None:
         _share_among_repeats(beta, bounds, repeats.which[rows], np.bincount(repeats.which))
 
     certificates = certify_stack(stack, gram, beta, b, tol)
-    is_certified = is_solved & (certificates.gap <= tol * certificates.primal)
+    is_certified = is_solved & (certificates.gap / certificates.primal <= tol)
     if parts.kernel.power_series():
         is_certified &= EPS * abs(beta).sum(axis=1) * longest <= SAME_SCORES
     numbers = place_of_pair(pairs[:, 0], pairs[:, 1], len(parts.present))

@@ -13,6 +13,7 @@ from svm_qp.support.arrays import Array, Matrix, column_range, dense, is_sparse,
 from svm_qp.support.arrays import longest_row as terms
 
 FLAT = 0.01  # Below this largest exponent, the kernel's level of 1 is taken out.
+FLOAT32_GAMMA = 1e20  # Further from 1, x·z could leave the range of float32 before γ is applied.
 MOST_REACH_IN_FLOAT32 = 100  # Rows that are more widths apart would lose their differences to its rounding.
 
 
@@ -53,7 +54,9 @@ class RBF(GammaKernel):
         # exp(−(u − v)²), so their product is below 1 + 4uv, and one far row does not spoil the bound for all.
         row_ulps = None if reach < FLAT else np.sqrt((terms(Z) + 20) * (1 - 4 * right_terms.astype(np.float64)))
         ulps = (terms(Z) + 12) * max(reach, 1) + 8
-        own_ulps = None if reach < FLAT else tuple(30 - (terms(Z) + 12) * side for side in (left_terms, right_terms))
+        own_ulps = None
+        if reach >= FLAT and 1 / FLOAT32_GAMMA < gamma < FLOAT32_GAMMA:
+            own_ulps = tuple(30 - (terms(Z) + 12) * side for side in (left_terms, right_terms))
         return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps, own_ulps=own_ulps)
 
 

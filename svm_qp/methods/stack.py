@@ -68,7 +68,7 @@ def _optimize(
 
 def _finished(stack: Stack, beta: Array, gradient: Array) -> tuple[Array, Array, Array]:
     pieces, each = stack.pieces, np.arange(len(beta))[:, None]
-    negligible = NEGLIGIBLE_BETA * np.minimum(pieces.span, abs(beta).max(axis=1, keepdims=True))
+    negligible = np.minimum(NEGLIGIBLE_BETA * abs(beta).max(axis=1, keepdims=True), pieces.span / 4)
     beta = pieces.tidied(beta, negligible)
     is_free = pieces.is_free(beta)
     size = is_free.sum(axis=1).max()
