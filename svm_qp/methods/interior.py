@@ -7,6 +7,8 @@ Each β has two distances, to its low and to its high bound, and each distance h
 as τ falls to 0.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from svm_qp.certificate import LinearSpace, Space
@@ -17,7 +19,7 @@ from svm_qp.reductions.close import closed, opened
 from svm_qp.reductions.condition import narrowed
 from svm_qp.reductions.pool import Pool
 from svm_qp.reductions.subproblem import Subproblem
-from svm_qp.support.arrays import is_sparse
+from svm_qp.support.arrays import Array, is_sparse, middle
 from svm_qp.support.clock import Clock
 
 INTERIOR = "interior point"
@@ -33,9 +35,20 @@ MOST_STEPS = 100
 SOLVED, NEARLY_SOLVED = 1e-13, 1e-9  # the sum of the products, over Σ|β|
 TO_THE_BOUNDARY = 0.99  # the share of the longest step that is taken
 SHORT_STEP, MOST_SHORT_STEPS = 1e-3, 5  # So many in a row are a stall.
+BLUR = 0.3  # times a guess's usual residual: the width within which a warm start takes pieces for free
 
 
-def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
+class _Start(NamedTuple):
+    beta: Array
+    w: Array
+    offsets: Array
+    distances: Array
+    multipliers: Array
+    inset: float
+
+
+def interior_point(subproblem: Subproblem, clock: Clock, guess: Point | None = None) -> Point:
+    """A close `guess`, with its β, w and offsets, saves about half the steps."""
     pieces, rows, is_gram = subproblem
     if pieces.sums_are_limits and (in_closed_tube := opened(pieces, interior_point(closed(subproblem), clock))):
         return in_closed_tube
@@ -45,13 +58,20 @@ def interior_point(subproblem: Subproblem, clock: Clock) -> Point:
         return point._replace(w=basis @ point.w)
 
     equations = equations_of(subproblem)
+    if (
+        guess is not None
+        and (warm := _follow_central_path(pieces, equations, _near(subproblem, guess), clock)).is_close
+    ):
+        return warm.point
     high, low = STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES
     usual, longest = 2 * np.median(pieces.own.span), pieces.own.span.max()
     # The means of very many rows can have boxes so long that a start near their ends stalls.
     for height, inset in [(high, usual), *[(high, longest)] * bool(HEAVY * usual < longest < np.inf), (low, usual)]:
         start = max(height * pieces.unit / (equations.scale or 1e-100), abs(pieces.sums).sum() / pieces.n)
-        point, has_converged = _follow_central_path(pieces, equations, start, min(start, inset), clock)
-        if has_converged or clock.expired:
+        capped = pieces.capped(INFINITY * start)
+        cold = _inside(capped, equations.width, min(start, inset))
+        point, has_converged = _follow_central_path(pieces, equations, cold, clock)
+        if (has_converged and abs(point.beta).max() < DIVERGED * start) or clock.expired:
             break
     return point
 
@@ -66,13 +86,28 @@ def interior_guess(pieces: Pieces, space: Space, goal: Goal, start: Point | None
     return Guess(point._replace(beta=beta, residual=residual), is_close=True)
 
 
-def _follow_central_path(pieces: Pieces, equations: Equations, start: float, inset: float, clock: Clock) -> Guess:
-    unbounded = np.flatnonzero((pieces.low == -np.inf) & (pieces.high == np.inf))
-    pieces, E, everyone = pieces.capped(INFINITY * start), equations.membership, np.arange(pieces.n)
+def _inside(pieces: Pieces, width: int, inset: float) -> _Start:
+    """Each β at most so far from 0."""
     beta = np.minimum(pieces.high / 2, inset) + np.maximum(pieces.low / 2, -inset)
     distances = np.array([beta - pieces.low, pieces.high - beta])
     multipliers = pieces.unit * distances.min(axis=0) / distances
-    w, offsets = np.zeros(equations.width), np.zeros(len(pieces.sums))
+    return _Start(beta, np.zeros(width), np.zeros(len(pieces.sums)), distances, multipliers, inset)
+
+
+def _near(subproblem: Subproblem, guess: Point) -> _Start:
+    """The point of the central path that has the guess's residuals, at a small τ."""
+    pieces, residual = subproblem.pieces, subproblem.residual(guess.w, guess.offsets)  # type: ignore[arg-type]
+    tau = BLUR * middle(abs(residual) * pieces.span) + SOLVED * pieces.unit * middle(pieces.span)
+    pull = residual * pieces.span / tau
+    nearer = pieces.span * 2 / (2 + abs(pull) + np.hypot(2, pull))
+    distances = np.where(pull > 0, [pieces.span - nearer, nearer], [nearer, pieces.span - nearer])
+    beta = np.where(pull > 0, pieces.high - nearer, pieces.low + nearer)
+    return _Start(beta, guess.w, guess.offsets, distances, tau / distances, 0.0)  # type: ignore[arg-type]
+
+
+def _follow_central_path(pieces: Pieces, equations: Equations, start: _Start, clock: Clock) -> Guess:
+    unbounded = np.flatnonzero((pieces.low == -np.inf) & (pieces.high == np.inf))
+    (beta, w, offsets, distances, multipliers, inset), E, everyone = start, equations.membership, np.arange(pieces.n)
     outwards = np.array([[1.0], [-1.0]])  # how the two distances change with β
 
     short_steps = 0
@@ -112,11 +147,9 @@ def _follow_central_path(pieces: Pieces, equations: Equations, start: float, ins
         short_steps = short_steps + 1 if length < SHORT_STEP else 0
         # What the step leaves of each equation is Δb. The nearly free pieces tell it most precisely.
         left_over = right_side - diagonal * beta_move - equations.scores(beta_move, w_move)
-        offsets += length * fitted_offsets(E, left_over, 1 / diagonal)
+        offsets = offsets + length * fitted_offsets(E, left_over, 1 / diagonal)
         beta, w = beta + length * beta_move, w + length * w_move
         distances, multipliers = distances + length * distance_move, multipliers + length * multiplier_move
-    has_converged = (
-        products.sum() < NEARLY_SOLVED * abs(beta).sum() * pieces.unit and abs(beta).max() < DIVERGED * start
-    )
+    has_converged = products.sum() < NEARLY_SOLVED * abs(beta).sum() * pieces.unit
     point = Point(beta, multipliers[1] - multipliers[0], w if equations.width else None, offsets)
     return Guess(point, bool(has_converged))

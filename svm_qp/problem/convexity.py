@@ -17,7 +17,7 @@ from svm_qp.kernels import RBF, Kernel, Laplacian, Linear
 from svm_qp.kernels.gram import PLAIN, Gram
 from svm_qp.problem.grain import Grain, grain_of
 from svm_qp.problem.symmetry import floored, require_steady, require_symmetric, size_and_spread, strips, symmetric_gram
-from svm_qp.support.arrays import EPS, Array, Matrix, is_sparse
+from svm_qp.support.arrays import EPS, Array, Matrix, is_sparse, sum_of_squares
 from svm_qp.support.memory import require_memory
 from svm_qp.support.repeats import Repeats
 
@@ -36,8 +36,7 @@ def made_convex(kernel: Kernel, X: Matrix, weights: Array, is_balanced: bool = T
     If β need not be balanced, the matrix has to be semidefinite in every direction.
     """
     X, grain = (X, None) if kernel.reads_rows else symmetric_gram(X)
-    values = X.data if is_sparse(X) else X
-    if isinstance(kernel, RBF | Laplacian) or (isinstance(kernel, Linear) and np.vdot(values, values) < LARGEST):
+    if isinstance(kernel, RBF | Laplacian) or (isinstance(kernel, Linear) and sum_of_squares(X) < LARGEST):
         return X, None
     gram = _finite_gram(kernel, X)
     if kernel.always_valid:

@@ -12,7 +12,7 @@ from scipy import sparse
 from svm_qp.errors import InvalidProblemError
 from svm_qp.kernels import Kernel
 from svm_qp.kernels.samples import Form, as_table
-from svm_qp.support.arrays import Array, Matrix, by_blocks, is_sparse
+from svm_qp.support.arrays import Array, Matrix, by_blocks, is_sparse, sum_of_squares
 from svm_qp.support.clock import Clock
 from svm_qp.support.memory import require_memory
 from svm_qp.support.report import listed
@@ -49,10 +49,7 @@ def read_rows(X: Any, copy: bool) -> Matrix:
         rows = sparse.csr_array(rows if is_ready else rows.astype(np.float64), copy=False)
         rows.sum_duplicates()
     values: Array = rows.data if is_sparse(rows) else rows.ravel()
-    with np.errstate(over="ignore", invalid="ignore"):
-        # Not by BLAS, whose threads would go on spinning for a tenth of a second, on the cores that ours need.
-        suspect = not math.isfinite(np.einsum("i->", values))
-    if suspect and not np.isfinite(values).all():
+    if not math.isfinite(sum_of_squares(rows)) and not np.isfinite(values).all():
         place = int(np.argmin(np.isfinite(values)))
         if is_sparse(rows):
             row, column = int(np.searchsorted(rows.indptr, place, "right")) - 1, rows.indices[place]

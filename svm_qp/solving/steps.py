@@ -140,7 +140,9 @@ class SolvePoolByInteriorPoint:
     def _solve_pool(self, state: State, pool: Pool) -> Iterator[PoolOptimum]:
         state.route.add(INTERIOR)
         stated = state.with_constraints(pool)
-        yield from offer_refined(state, stated, interior_point(stated.subproblem, state.goal.clock), INTERIOR)
+        is_plain = state.constraints is None and pool.pieces.is_finite.all() and not stated.subproblem.is_gram
+        guess = state.point if is_plain and state.is_close and state.guessed_by == NEWTON else None
+        yield from offer_refined(state, stated, interior_point(stated.subproblem, state.goal.clock, guess), INTERIOR)
 
 
 def require_room_for_model(subproblem: Subproblem) -> None:

@@ -42,6 +42,13 @@ def squared_norms(X: Matrix) -> Array:
     return np.einsum("ij,ij->i", X, X)
 
 
+def sum_of_squares(X: Matrix) -> float:
+    """Not by BLAS, whose threads would go on spinning for a tenth of a second, on the cores that ours need."""
+    values = X.data[:, None] if is_sparse(X) else X
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(sum(by_blocks(lambda rows: np.einsum("ij,ij->", values[rows], values[rows]), values)))
+
+
 def row_sums(values: Array, starts: Array) -> Array:
     """Of values that are stored as a sparse matrix's are, at a cost that does not depend on its width."""
     sums, has_values = np.zeros(len(starts) - 1, values.dtype), starts[:-1] < starts[1:]
