@@ -12,6 +12,7 @@ from svm_qp.kernels.algebra import GammaKernel, Kernel, check_number
 from svm_qp.kernels.gram import Arithmetic, Gram, Strip, mapped
 from svm_qp.support.arrays import Array, Matrix, dense, is_sparse, longest_row, squared_norms, take
 
+NARROW = 32  # columns. BLAS multiplies so few a fifth faster if it need not transpose them.
 MOST_DENSIFIED = 2048  # columns. Wider sparse rows are multiplied as they are, which is several times slower.
 
 
@@ -127,6 +128,8 @@ def inner_products(X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Strip:
         block = take(right, columns).T
         if is_sparse(left) and is_sparse(right):
             block = sparse.csr_array(block)
+        elif not is_sparse(block) and len(block) <= NARROW:
+            block = np.ascontiguousarray(block)
         return lambda rows: np.ascontiguousarray(dense(take(left, rows) @ block))
 
     return general
