@@ -35,7 +35,8 @@ GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread a sweep evenly over th
 ROUGH_GAIN, TIGHT_GAIN = 10, 20  # One block is asked to divide the violation by this.
 LAST_STRIDE = 5  # A tolerance within this factor of the last one is not worth a round of its own.
 SPARE_SHARE, SPARE = 1 / 6, 48  # pieces in the staying block beyond those that are moving now
-MOST_STALE = 1.3  # A block that is this many times the pieces that it needs is loaded anew.
+SPARE_REACH = 2  # times the violation. A piece with more slack is unlikely to move.
+MOST_STALE = 1.2  # A block that is this many times the pieces that it needs is loaded anew.
 
 # Pivots take over if they are quicker than the steps still to come, which are some times those so far.
 HANDOVER, STEPS_TO_COME, LAST_PIVOTS = 0.06, 4, 30  # from this violation on, about so many are left
@@ -263,7 +264,8 @@ class SMO(BlockDual):
 
     def _load_moving_pieces(self, outside: Array) -> bool:
         """Put the free and the violating pieces in the block, and a few more. False if they are too many."""
-        wanted = smallest(self.slack, int((self.free + self.violators) * (1 + SPARE_SHARE)) + SPARE)
+        within_reach = np.count_nonzero(self.slack < SPARE_REACH * self.violation * self.unit)
+        wanted = smallest(self.slack, min(int((self.free + self.violators) * (1 + SPARE_SHARE)), within_reach) + SPARE)
         if len(wanted) > self.capacity or self.violators > 3 * max(self.batch, self.free):
             return False
         newcomers = wanted[outside[wanted]]
