@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from svm_qp.methods import interior
 from svm_qp.methods.active_set import active_set
 from svm_qp.methods.coordinate import coordinate_descent
 from svm_qp.methods.equations import equations_of
@@ -32,6 +33,19 @@ def test_interior_point(shape, kind):
     certificate = assessed(pieces, space, point).certificate
     assert certificate.dual == approx(optimum(shape, kind), rel=1e-6) == certificate.primal
     assert pieces.violation(pieces.snapped(point), point.residual).max() < 1e-5
+
+
+def test_interior_point_from_newtons_guess_takes_fewer_steps(shape, monkeypatch):
+    pieces, X = example(shape)
+    if not pieces.is_finite.all() or pieces.sums_are_limits:
+        pytest.skip("These always start cold.")
+    space, steps, fit = space_for(pieces, X, "dense"), [], interior.fitted_offsets
+    guess, whole = newton(pieces, space, goal(), None, accept).point, Pool.whole(pieces, space).subproblem
+    monkeypatch.setattr(interior, "fitted_offsets", lambda *given: steps.append(1) or fit(*given))
+    assert gap(pieces, space, interior_point(whole, Clock(), guess)) < 1e-6
+    warm = len(steps)
+    interior_point(whole, Clock())
+    assert warm < len(steps) - warm
 
 
 def test_interior_point_as_a_guess(shape):

@@ -58,15 +58,16 @@ def interior_point(subproblem: Subproblem, clock: Clock, guess: Point | None = N
         return point._replace(w=basis @ point.w)
 
     equations = equations_of(subproblem)
-    if (
-        guess is not None
-        and (warm := _follow_central_path(pieces, equations, _near(subproblem, guess), clock)).is_close
-    ):
-        return warm.point
+    if guess is not None:
+        point, has_converged = _follow_central_path(pieces, equations, _near(subproblem, guess), clock)
+        if has_converged:
+            return point
     high, low = STARTS_ON_GRAM if is_gram else STARTS_ON_FEATURES
     usual, longest = 2 * np.median(pieces.own.span), pieces.own.span.max()
-    # The means of very many rows can have boxes so long that a start near their ends stalls.
-    for height, inset in [(high, usual), *[(high, longest)] * bool(HEAVY * usual < longest < np.inf), (low, usual)]:
+    trials = [(high, usual), (low, usual)]
+    if HEAVY * usual < longest < np.inf:  # The means of very many rows can stall a start near the end of their box.
+        trials.insert(1, (high, longest))
+    for height, inset in trials:
         start = max(height * pieces.unit / (equations.scale or 1e-100), abs(pieces.sums).sum() / pieces.n)
         capped = pieces.capped(INFINITY * start)
         cold = _inside(capped, equations.width, min(start, inset))

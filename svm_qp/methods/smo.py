@@ -264,7 +264,7 @@ class SMO(BlockDual):
 
     def _load_moving_pieces(self, outside: Array) -> bool:
         """Put the free and the violating pieces in the block, and a few more. False if they are too many."""
-        within_reach = np.count_nonzero(self.slack < SPARE_REACH * self.violation * self.unit)
+        within_reach = int(np.count_nonzero(self.slack < SPARE_REACH * self.violation * self.unit))
         wanted = smallest(self.slack, min(int((self.free + self.violators) * (1 + SPARE_SHARE)), within_reach) + SPARE)
         if len(wanted) > self.capacity or self.violators > 3 * max(self.batch, self.free):
             return False

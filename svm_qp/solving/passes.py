@@ -57,10 +57,8 @@ def solve_in_passes(
             pool = _solved(partial(solve_pool, tol=POOL_TOL * tol), cut, runs, counts)
             runs, counts, losses = _one_pass(problem, cut := narrowing.next_cut(pool.solution))
             certificate = for_all_rows(pool.solution, losses, pool.tilt, tol)
-            gap, is_tight = (
-                certificate.relative_gap,
-                2 * certificate.residuals["pooling"] <= tol * abs(certificate.primal),
-            )
+            gap = certificate.relative_gap
+            is_tight = 2 * certificate.residuals["pooling"] <= tol * abs(certificate.primal)  # No split would help.
             if certificate.holds or (is_tight and pool.tilt is not None) or clock.expired:
                 break
     route = f"{passes} passes over the rows, {pool.solution.route}"
