@@ -54,7 +54,8 @@ def _costs(name, library):
     (read, kernel), SVC = WORK[name], sq.SVC if library == "svm_qp" else svm.SVC
     X, y = read()
     few = np.flatnonzero(y < 3)
-    SVC(kernel=kernel).fit(X.iloc[few] if hasattr(X, "iloc") else X[few], y[few]).predict(X[:1])  # for the imports
+    for _ in range(6):  # for the imports, of which Numba's comes only after a few small fits
+        SVC(kernel=kernel).fit(X.iloc[few] if hasattr(X, "iloc") else X[few], y[few]).predict(X[:1])
     model = SVC(kernel=kernel)
     megabytes = measure(lambda: model.fit(X, y).predict(X[:1]), runs=0).megabytes
     seconds = np.median([timed(partial(model.predict, X[:1]))[0] for _ in range(200)])

@@ -45,15 +45,15 @@ def rbf(folder):
 
 def many_free(folder):
     """Thousands of free rows, on magic. The peers get the Laplacian as a Gram matrix, and each runs once"""
-    X, y = load(folder, "magic")
-    for C, kernel in [(10, sq.RBF(2)), (100, sq.Laplacian(0.1)), (10_000, sq.RBF(0.1))]:
+    for n, C, kernel in [(19_020, 10, sq.RBF(2)), (19_020, 100, sq.Laplacian(0.1)), (7000, 10_000, sq.RBF(0.1))]:
+        X, y = sample(folder, "magic", n)
         run, is_rbf = ours(sq.solve_dual, X, y, C, kernel), isinstance(kernel, sq.RBF)
         makers = peers.kernel_peers(C=C, gamma=kernel.gamma, kernel="rbf" if is_rbf else "precomputed")
         fits = {
-            peer: measure(lambda m=make, k=kernel, as_rows=is_rbf: fit(m, X if as_rows else k(X), y), runs=0)
+            peer: measure(lambda m=make, k=kernel, as_rows=is_rbf, X=X, y=y: fit(m, X if as_rows else k(X), y), runs=0)
             for peer, make in makers.items()
         }
-        yield versus(f"{kernel!r}, C = {C:,}", run, fits, run.result) | {"free": len(run.result.free)}
+        yield versus(f"{n:,} rows, {kernel!r}, C = {C:,}", run, fits, run.result) | {"free": len(run.result.free)}
 
 
 def unseen(_):

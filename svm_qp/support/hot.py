@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
-COLD_STEPS = 3000  # They take some hundredths of a second.
-CALL = 700  # Each call counts as so many more, since a process that has come back a few times will come often.
+COLD_STEPS = 30_000  # They take about as long as loading Numba does.
+CALL = 7000  # Each call counts as so many more, since a process that has come back a few times will come often.
 UNLIMITED = 2**62
 
 
