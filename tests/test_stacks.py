@@ -55,8 +55,7 @@ def test_a_stack_needs_no_fallback_and_gives_what_each_pair_does_alone(case, mon
 
 def test_a_pair_that_the_stack_leaves_is_solved_alone(monkeypatch):
     expected = sq.SVC().fit(*IRIS)
-    monkeypatch.setattr(method, "STEPS_PER_PIECE", 0)
-    monkeypatch.setattr(method, "SPARE_STEPS", 25)
+    monkeypatch.setattr(method, "MOST_STEPS", 25)
     model = sq.SVC().fit(*IRIS)
     assert len(model.solutions_._kept) == 1 and model.dual_coef_ == approx(expected.dual_coef_, abs=1e-7)
     assert model.intercept_ == approx(expected.intercept_) and model.solutions_.largest_gap < 1e-6

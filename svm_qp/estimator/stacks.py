@@ -20,6 +20,7 @@ from svm_qp.support.threads import cores
 
 MOST_ROWS, MOST_CLASSES = 1024, 16  # in a set of classes. A stack has the pairs within one set, or between two.
 SHORTEST_BOX, LONGEST_BOX = 1e-50, 1e5  # times k(x, x). Beyond these, products underflow or SMO is slow.
+WORTH_A_TRY = 5000  # Its steps grow with that box times a pair's rows, and the gain with the number of pairs.
 SAME_SCORES = 1e-10  # If β gives a pair's scores this closely, its w need not be kept.
 
 
@@ -67,7 +68,8 @@ def _solved(parts: Parts, pairs: Array, tol: float) -> Stacked | None:
     X, codes, everyone = take(parts.X, used), codes[used], np.arange(len(used))
     penalties = inputs.times_weights(parts.fields["C"], parts.weights[used], "Use C=float('inf') for the hard margin.")
     gram = parts.kernel.gram(X, X, arithmetic_for(len(used))).with_level()
-    if not SHORTEST_BOX < penalties.max() * (longest := gram.size.max() ** 2) < LONGEST_BOX:
+    longest, pair_rows = gram.size.max() ** 2, 2 * len(used) / np.count_nonzero(is_member)
+    if not SHORTEST_BOX < penalties.max() * longest < min(LONGEST_BOX, WORTH_A_TRY * len(pairs) / pair_rows):
         return None
     gram.extend(K := np.empty((len(used), len(used))), everyone, 0)
 

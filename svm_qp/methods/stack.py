@@ -13,7 +13,7 @@ from svm_qp.support.threads import cores
 VIOLATIONS = 5e-4, 1e-5, 1e-8  # SMO goes to each in turn, until the free pieces that it leaves are the right ones.
 WORTH_THREADS = 1e6  # entries of the problems' Gram matrices
 SOLVED = 1e-10  # the violation at which they are
-STEPS_PER_PIECE, SPARE_STEPS = 10, 300  # A problem that needs more is quicker solved alone.
+MOST_STEPS, MOST_WORK = 1500, 200_000  # The work is steps times pieces. A problem that needs more is quicker alone.
 FLAT, DAMPING, NEGLIGIBLE_BETA = 1e-12, 1e-12, 1e-12  # shares of the kernel's diagonal, and of the largest β
 
 
@@ -23,7 +23,7 @@ def solve_stack(stack: Stack) -> tuple[Array, Array, Array]:
     beta, gradient, b = np.zeros(stack.rows.shape), pieces.target.copy(), np.zeros(count)
     diagonal, waiting = stack.K.diagonal()[stack.rows], np.arange(count)
     halves = diagonal / 2 + FLAT * diagonal.max()
-    steps_left = SPARE_STEPS + STEPS_PER_PIECE * (pieces.span > 0).sum(axis=1)
+    steps_left = np.full(count, min(MOST_STEPS, MOST_WORK // len(beta.T)))
     arrays, is_solved = (stack.rows, pieces.low, pieces.high, halves, beta, gradient), np.zeros(count, bool)
     for violation in VIOLATIONS:
         shares = np.array_split(waiting, 8) if len(beta.T) ** 2 * len(waiting) > WORTH_THREADS else [waiting]
