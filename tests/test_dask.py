@@ -249,6 +249,12 @@ def test_the_certificate_counts_a_row_on_the_wrong_side_of_its_mean_and_a_tilt()
     )
 
 
+def test_rows_that_tie_at_w_0_are_sorted_the_way_that_alpha_grows():
+    solution = sq.solve_primal(sq.Problem(lazy(X), X[:, 0] + 2 * NOISE > 3))
+    direction = solution._cut.tiebreak.w
+    assert solution.is_constant and -direction[0] > 0.95 * np.linalg.norm(direction)
+
+
 def test_a_mean_and_its_remainder_are_the_exact_mean():
     rows = Rows(1.7e9 + 1e6 * X[:9000, :1], TARGET[:9000], 1 + NOISE[:9000] ** 2)
     cut = Cut(sq.QuantileProblem(lazy(rows.X), rows.y)._blank, (Plane(np.zeros(1), 1e5 - 2),))
