@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.certificate.bounds import NEARLY_FREE, Assessment, Bounds
+from svm_qp.certificate.bounds import Assessment, Bounds, doubt_in
 from svm_qp.certificate.certificate import Certificate
 from svm_qp.certificate.choose_space import space_of
 from svm_qp.certificate.feasible import MOST_DRIFT
@@ -30,7 +30,7 @@ def loss_of(problem: Any, found: Any) -> Bounded:
 
     result = at(f := space.evaluate(found.w))
     if result.certificate.rounding > NEGLIGIBLE * (result.certificate.primal + f.squared_norm.value):
-        is_doubtful = abs(pieces.target - result.scores) <= NEARLY_FREE * pieces.unit + 4 * f.scores.error
+        is_doubtful = abs(pieces.target - result.scores) <= doubt_in(f, pieces, space)
         result = at(space.evaluate(found.w, exact_rows=np.flatnonzero(space.by_row(is_doubtful))))
     return Bounded(result.certificate.primal - result.certificate.rounding, result.certificate.rounding)
 

@@ -67,8 +67,7 @@ def assess(
             is_extended
             or replace(result.certificate, rounding=result.certificate.rounding + aiming).limited_by_rounding
         ):
-            doubt = NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
-            could_cost = pieces.side * (pieces.target - result.scores) > -doubt
+            could_cost = pieces.side * (pieces.target - result.scores) > -doubt_in(f, pieces, space)
             f = space.evaluate(coefficients, exact_rows=np.flatnonzero(space.by_row((beta != 0) | could_cost)))
             bounds = bounds_of(pieces, space, beta, f, tol)
             result = bounds.at(offsets)
@@ -76,6 +75,11 @@ def assess(
             nearby = bounds.through_the_rows(result.offsets, first.error)
             return nearby if nearby.certificate.holds else result
     return result
+
+
+def doubt_in(f: Evaluation, pieces: Pieces, space: Space) -> Array:
+    """The residual below which a more precise evaluation could change its sign."""
+    return NEARLY_FREE * pieces.unit + 4 * space.by_piece(f.scores.error)
 
 
 class Bounds:
@@ -95,7 +99,7 @@ class Bounds:
         pieces, space, beta = self.pieces, self.space, self.beta
         self.dual_pieces, (self.feasible, drift) = pieces, repaired(pieces, beta)
         size = abs(self.feasible)
-        is_added = space.per_row > 1 and space.by_row(np.sign(size)) > 1  # which rounds once more
+        is_added = space.per_row > 1 and space.by_row(np.sign(size)) > 1  # Adding a row's two β's rounds once more.
         row_drift = space.by_row(size) * (drift + UNIT * is_added)
         dual_norm, self.distance = space.dual_norm(space.by_row(self.feasible), row_drift, self.f)
         self.dual = dual_objective(pieces, beta, self.feasible, drift, dual_norm)

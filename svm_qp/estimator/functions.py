@@ -116,6 +116,7 @@ class Collector:
     def __init__(self, parts: Parts):
         self.parts, k = parts, parts.class_count
         self.beta, self.w = np.zeros((k - 1, len(parts.weights)), order="F"), dict[int, Matrix]()
+        self._sign = -1 if k > 2 else 1  # A solution has the second class positive.
         self.of_new_rows: dict[int, tuple[Matrix, Array]] = {}
         self.codes = np.zeros(len(parts.weights), np.intp) if parts.classes is None else np.asarray(parts.y)
         # A class with no weight has no solution, and loses to any other by 1.
@@ -125,8 +126,7 @@ class Collector:
     def add(self, number: int, solution: Solution, scale: float) -> None:
         parts, (first, second) = self.parts, self.parts.pairs[number]
         rows, place = parts.rows(number), parts.place(number)
-        if parts.class_count > 2:  # The solution has the second class positive.
-            scale = -scale
+        scale *= self._sign
         is_first = self.codes[rows] == first
         if (beta := solution.beta) is None:
             beta = solution.alpha - getattr(solution, "alpha_star", 0)
@@ -143,16 +143,16 @@ class Collector:
 
     def add_stack(self, stacked: Stacked) -> None:
         """Its certified pairs."""
-        parts, scale = self.parts, -1 if self.parts.class_count > 2 else 1
+        parts = self.parts
         first, second = parts.pairs[stacked.numbers].T
         used = ((stacked.beta != 0) & stacked.is_certified[:, None]).nonzero()
         others = np.where(stacked.signs[used] < 0, second[used[0]] - 1, first[used[0]])
-        self.beta[others, stacked.rows[used]] = scale * stacked.beta[used]
-        self.intercept[place_of_pair(first, second, parts.class_count)] = scale * stacked.b
+        self.beta[others, stacked.rows[used]] = self._sign * stacked.beta[used]
+        self.intercept[place_of_pair(first, second, parts.class_count)] = self._sign * stacked.b
 
     def add_plane(self, number: int, w: Array, b: float) -> None:
-        place, scale = self.parts.place(number), -1 if self.parts.class_count > 2 else 1
-        self.w[place], self.intercept[place] = scale * w[None], scale * b
+        place = self.parts.place(number)
+        self.w[place], self.intercept[place] = self._sign * w[None], self._sign * b
 
     def functions(self) -> Functions:
         parts, support = self.parts, np.flatnonzero(self.beta.any(axis=0))

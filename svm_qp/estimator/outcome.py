@@ -22,8 +22,7 @@ class Outcome:
 
     def add(self, number: int, solution: Solution) -> None:
         self.collector.add(number, solution, self._scale(solution))
-        self.solutions.add(number, solution)
-        self.stages[self.parts.place(number)] = len(solution.route.split(", "))
+        self._record(number, solution)
 
     def add_stack(self, stacked: Stacked) -> None:
         self.collector.add_stack(stacked)
@@ -34,5 +33,8 @@ class Outcome:
     def add_chunked(self, number: int, solution: Any) -> None:
         """Of a problem on Dask, whose support vectors are too many to keep."""
         self.collector.add_plane(number, solution.w, solution.b)
+        self._record(number, solution)
+
+    def _record(self, number: int, solution: Solution) -> None:
         self.solutions.add(number, solution)
         self.stages[self.parts.place(number)] = len(solution.route.split(", "))

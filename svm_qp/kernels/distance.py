@@ -55,7 +55,7 @@ class RBF(GammaKernel):
         row_ulps = None if reach < FLAT else np.sqrt((terms(Z) + 20) * (1 - 4 * right_terms.astype(np.float64)))
         ulps = (terms(Z) + 12) * max(reach, 1) + 8
         own_ulps = None
-        if reach >= FLAT and 1 / FLOAT32_GAMMA < gamma < FLOAT32_GAMMA:
+        if arithmetic is ROUGH and reach >= FLAT and 1 / FLOAT32_GAMMA < gamma < FLOAT32_GAMMA:
             own_ulps = tuple(30 - (terms(Z) + 12) * side for side in (left_terms, right_terms))
         return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps, own_ulps=own_ulps)
 

@@ -39,3 +39,8 @@ def newton_cost(pieces: int, columns: int) -> float:
 def clarabel_cost(pieces: int, entries: int, shorter_side: int, is_sparse: bool) -> float:
     """A linear model through CVXPY. Fill-in makes an entry of sparse rows five times as dear as a dense one."""
     return 2e4 * pieces + 10 * (5 if is_sparse else 1) * entries * shorter_side
+
+
+def round_cost(pieces: int, shorter_side: int, values: int) -> float:
+    """One factorization of a pool, and the certificates on all the values of the rows that go with its round."""
+    return pieces * shorter_side**2 + 30 * values

@@ -11,22 +11,22 @@ from svm_qp.support.hot import compiled_when_hot
 from svm_qp.support.threads import cores
 
 VIOLATIONS = 5e-4, 1e-5, 1e-8  # SMO goes to each in turn, until the free pieces that it leaves are the right ones.
-WORTH_THREADS = 1e6  # entries of the problems' Gram matrices
 SOLVED = 1e-10  # the violation at which they are
+WORTH_THREADS = 1e6  # entries of the problems' Gram matrices
 MOST_STEPS, MOST_WORK = 1500, 200_000  # The work is steps times pieces. A problem that needs more is quicker alone.
 FLAT, DAMPING, NEGLIGIBLE_BETA = 1e-12, 1e-12, 1e-12  # shares of the kernel's diagonal, and of the largest β
 
 
 def solve_stack(stack: Stack) -> tuple[Array, Array, Array]:
     """For each problem: β, b, and whether they meet the KKT conditions."""
-    pieces, count = stack.pieces, len(stack.rows)
+    pieces, count, size = stack.pieces, len(stack.rows), len(stack.rows[0])
     beta, gradient, b = np.zeros(stack.rows.shape), pieces.target.copy(), np.zeros(count)
     diagonal, waiting = stack.K.diagonal()[stack.rows], np.arange(count)
     halves = diagonal / 2 + FLAT * diagonal.max()
-    steps_left = np.full(count, min(MOST_STEPS, MOST_WORK // len(beta.T)))
+    steps_left = np.full(count, min(MOST_STEPS, MOST_WORK // size))
     arrays, is_solved = (stack.rows, pieces.low, pieces.high, halves, beta, gradient), np.zeros(count, bool)
     for violation in VIOLATIONS:
-        shares = np.array_split(waiting, 8) if len(beta.T) ** 2 * len(waiting) > WORTH_THREADS else [waiting]
+        shares = np.array_split(waiting, 8) if size**2 * len(waiting) > WORTH_THREADS else [waiting]
         cores.map(lambda i, s=shares, v=violation: _optimize(stack.K, arrays, s[i], v, steps_left), len(shares))  # type: ignore[misc]
         exact, b[waiting], is_solved[waiting] = _finished(stack.take(waiting), beta[waiting], gradient[waiting])
         beta[waiting[is_solved[waiting]]] = exact[is_solved[waiting]]

@@ -25,9 +25,13 @@ class Rows(NamedTuple):
     y: Array
     weights: Array
 
-    def slabs(self) -> list[slice]:
+    def weighted_slabs(self) -> Iterator[tuple[Array, Self]]:
+        """The rows that have weight, a few at a time, with their numbers."""
         step = max(SLAB // self.X.shape[1], 1)
-        return [slice(start, start + step) for start in range(0, len(self.y), step)]
+        for start in range(0, len(self.y), step):
+            slab = slice(start, start + step)
+            if len(used := start + np.flatnonzero(self.weights[slab])):
+                yield used, self.part(slab if self.weights[slab].all() else used)
 
     def part(self, which: Any) -> Self:
         return type(self)(dense(self.X[which]), self.y[which], self.weights[which])
@@ -100,13 +104,14 @@ class Chunks:
                 raise survey.fault.of_chunk(number, sum(lengths[:number]))
         if not sum(lengths):
             raise InvalidProblemError("X is empty: it has no rows. Check how the data was loaded or filtered.")
-        if not (moments := [survey.moments for survey in surveys if survey.moments is not None]):
+        if not (by_chunk := [survey.moments for survey in surveys if survey.moments is not None]):
             raise InvalidProblemError(inputs.NO_WEIGHT)
-        if not (size := Moments.joined(moments).size).max() < inputs.LARGEST_TARGET:
-            raise InvalidProblemError(f"Column {size.argmax()} of X is too large to square. Scale it down.")
+        moments = Moments.joined(by_chunk)
+        if not moments.size.max() < inputs.LARGEST_TARGET:
+            raise InvalidProblemError(f"Column {moments.size.argmax()} of X is too large to square. Scale it down.")
         totals = _added(pd.concat([survey.totals for survey in surveys]))
         fingerprints = [survey.fingerprint for survey in surveys]
-        return cls(X, parts, lengths, fingerprints, has_labels, Moments.joined(moments), totals)
+        return cls(X, parts, lengths, fingerprints, has_labels, moments, totals)
 
     @property
     def classes(self) -> Array:
@@ -183,8 +188,7 @@ def _survey(X: Any, y: Any, sample_weight: Any, has_labels: bool) -> _Survey:
         totals = _added(pd.DataFrame(counts, rows.y if has_labels else np.zeros(len(rows.y))))
     except InvalidProblemError as error:
         return _Survey(X.shape[0], error.with_traceback(None))
-    used = (dense(rows.X[slab])[rows.weights[slab] > 0] for slab in rows.slabs())
-    moments = [Moments.of(X) for X in used if len(X)]
+    moments = [Moments.of(slab.X) for _, slab in rows.weighted_slabs()]
     joined = Moments.joined(moments) if moments else None
     sizes = Rows(abs(rows.X), abs(rows.y) if rows.y.dtype.kind in "if" else rows.y, rows.weights).fingerprint()
     return _Survey(len(rows.y), None, (rows.fingerprint(), SAME_ROWS * sizes), joined, totals if len(totals) else None)

@@ -83,18 +83,15 @@ class Cut:
     tiebreak: Plane | None = None  # Tied rows are sorted by this.
 
     def placed(self, rows: Rows) -> Placed:
-        blank, n = self.blank, len(rows.y)
-        leverage, of_class = self._leverage(rows.X), blank.counts[(rows.y > 0) * (len(blank.counts) - 1)]
-        # Heavy rows, rows with unusual values and rows of a rare class each get a third.
-        importance = (
-            rows.weights / blank.total_weight + leverage / blank.counts.sum() + 1 / len(blank.counts) / of_class
-        )
-        importance, pieces = importance / 3, blank.on(rows)._pieces()
+        n, leverage, pieces = len(rows.y), self._leverage(rows.X), self.blank.on(rows)._pieces()
+        importance = self._importance(rows, leverage)
         targets, classes = (pieces.target + pieces.level).reshape(n, -1), pieces.side.reshape(n, -1)[:, 0] > 0
         if not self.planes:
             return Placed(np.full(n, OPEN), 1 * classes[None], np.zeros(n), importance)
         residuals = np.array([targets - plane(rows.X)[:, None] for plane in self.planes])
-        sides = 2 * (1 * (residuals > self.tie) + (residuals >= -self.tie)).sum(axis=2) + classes
+        # A piece's residual is negative, tied or positive. A row's pieces are in order, so their sum tells them all.
+        levels = 1 * (residuals > self.tie) + (residuals >= -self.tie)
+        sides = 2 * levels.sum(axis=2) + classes
         nearest = abs(residuals).min(axis=(0, 2))
         distance = nearest / np.sqrt(1 + leverage)  # An error in w moves an unusual row's score further.
         is_open = (distance < self.radius) | (sides != sides[0]).any(axis=0)
@@ -129,6 +126,12 @@ class Cut:
             means, remainders = _means(rows, order, starts, counts)
         importance = np.add.reduceat(placed.importance, starts)
         return Runs(means, drawn, remainders, counts, importance, zone, placed.sides[-1][starts])
+
+    def _importance(self, rows: Rows, leverage: Array) -> Array:
+        """Heavy rows, rows with unusual values and rows of a rare class each get a third."""
+        counts = self.blank.counts
+        in_own_class = counts[(rows.y > 0) * (len(counts) - 1)]
+        return (rows.weights / self.blank.total_weight + leverage / counts.sum() + 1 / len(counts) / in_own_class) / 3
 
     def _leverage(self, X: Array) -> Array:
         """The mean square of a row's standardized values."""

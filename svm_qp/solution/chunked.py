@@ -1,7 +1,6 @@
 """The answer to a problem on Dask. What it says of each row is computed chunk by chunk, when it is asked for."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +13,7 @@ from svm_qp.errors import InvalidProblemError
 from svm_qp.problem.answer import Answer
 from svm_qp.problem.chunks import Rows
 from svm_qp.solution.predictor import Predictor
-from svm_qp.solution.solution import NO_SLACK, Solution
+from svm_qp.solution.solution import Solution, slack_of
 from svm_qp.support import lazy
 from svm_qp.support.arrays import Array
 from svm_qp.support.report import Report, Table
@@ -102,20 +101,12 @@ class ChunkedSolution(Report):
         return Table(f"Solution on Dask, {verdict}: {self.pooled.problem._summary()}", rows, notes=pooled.notes)
 
 
-def weighted_slabs(rows: Rows) -> Iterator[tuple[Array, Rows]]:
-    """The rows that have weight, a few at a time, with their numbers."""
-    for slab in rows.slabs():
-        used = slab.start + np.flatnonzero(rows.weights[slab])
-        if len(used):
-            yield used, rows.part(slab if len(used) == len(rows.weights[slab]) else used)
-
-
 def _of_chunk(name: str | None, bare: Solution, cut: Any, rows: Rows, fills: Array, start: int) -> Any:
     """One of a solution's arrays for these rows, or else its frame. Each row's box is as full as its run's."""
     if len(rows.y) == 0:
         return np.empty(0) if name else pd.DataFrame()
     rows, fill = cut.blank.signed(rows), np.zeros((len(rows.y), fills.shape[1]))
-    for used, slab in weighted_slabs(rows) if name is None or name.startswith(("alpha", "mu")) else []:
+    for used, slab in rows.weighted_slabs() if name is None or name.startswith(("alpha", "mu")) else []:
         order, starts, _ = cut.sorted(slab)
         own, fills = np.split(fills, [len(starts)])
         fill[used[order]] = np.repeat(own, np.diff(starts, append=len(order)), axis=0)
@@ -125,7 +116,7 @@ def _of_chunk(name: str | None, bare: Solution, cut: Any, rows: Rows, fills: Arr
     pieces, layout = problem._pieces(), problem._layout
     scores = np.repeat(rows.X @ bare.w + (bare.b - pieces.level), problem._pieces_per_row)
     caps, shortfall = layout.caps(pieces) * rows.weights[:, None], layout.signed(pieces.target - scores)
-    xi = np.where(shortfall > NO_SLACK * pieces.unit, shortfall, 0.0)
+    xi = slack_of(shortfall, pieces.unit)
     answer = Answer(fill * caps, (1 - fill) * caps, xi, shortfall, np.array(problem._offsets_in(bare)))
     solution = replace(bare, problem=problem, **problem._fields_of(answer))
     return getattr(solution, name) if name else solution.to_frame()

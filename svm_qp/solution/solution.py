@@ -239,3 +239,7 @@ class Solution(Report):
             notes += [f"{name}: {self.prices.explain(name)}" for name in self.prices]
         verdict = "certified" if certificate.holds else "NOT certified"
         return Table(f"Solution, {verdict}: {problem.kernel!r}, {problem._summary()}", rows, notes=notes)
+
+
+def slack_of(shortfall: Array, unit: float) -> Array:
+    return np.where(shortfall > NO_SLACK * unit, shortfall, 0.0)

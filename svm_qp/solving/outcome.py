@@ -14,7 +14,7 @@ from svm_qp.solution import Solution
 from svm_qp.solution.kinds import solution_of
 from svm_qp.solution.prices import TRACE, Affine
 from svm_qp.solution.readout import MODEL_TOL
-from svm_qp.solution.solution import NO_SLACK
+from svm_qp.solution.solution import slack_of
 from svm_qp.solving.incumbent import Candidate
 from svm_qp.solving.model_answer import miss
 from svm_qp.solving.state import State
@@ -31,7 +31,7 @@ def best_solution(state: State) -> Solution:
     unit = pieces.unit_at(best.beta, found.offsets)
     alpha, shortfall = layout.alpha(best.beta), layout.signed(pieces.target - found.scores)
     mu = layout.caps(pieces) - alpha if pieces.stiffness is None else 0 * alpha
-    answer = Answer(alpha, mu, np.where(shortfall > NO_SLACK * unit, shortfall, 0.0), shortfall, found.offsets)
+    answer = Answer(alpha, mu, slack_of(shortfall, unit), shortfall, found.offsets)
     answer = answer._replace(**{name: best.fields[name] for name in answer._fields if name in best.fields})
     fields: dict[str, Any] = {
         "w": found.coefficients if problem.is_linear else None,

@@ -18,7 +18,7 @@ from svm_qp.problem.chunked import ChunkedProblem
 from svm_qp.problem.chunks import Rows
 from svm_qp.reductions.runs import SUM_ERROR, Cut, Runs
 from svm_qp.solution import Solution
-from svm_qp.solution.chunked import ChunkedSolution, weighted_slabs
+from svm_qp.solution.chunked import ChunkedSolution
 from svm_qp.solving.narrowing import Narrowing, first_cut, pool_rows
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
@@ -83,7 +83,7 @@ def _on_chunk(cut: Cut, rows: Rows, number: int) -> list[tuple[Runs, Bounded | N
     with np.errstate(all="ignore"):
         return [
             (cut.runs(slab, random), loss_of(cut.blank.on(slab), cut.planes[-1]) if cut.planes else None)
-            for _, slab in weighted_slabs(cut.blank.signed(rows))
+            for _, slab in cut.blank.signed(rows).weighted_slabs()
         ]
 
 

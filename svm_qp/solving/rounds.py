@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from svm_qp.methods import costs
 from svm_qp.methods.active_set import LIFT, active_set
 from svm_qp.problem.pieces import Point
 from svm_qp.reductions.border import CoupledPieces, Stated
@@ -51,7 +52,7 @@ def solve_in_rounds(state: State, solve_pool: SolvePool) -> None:
                 break
         certified_rounds += state.incumbent.is_certified
         if _has_failed(bounds[earlier:], bounds[:earlier], pool):
-            failures.append(pool.pieces.n * min(pool.subproblem.rows.shape) ** 2 + 30 * state.space.rows.size)
+            failures.append(costs.round_cost(pool.pieces.n, min(pool.subproblem.rows.shape), state.space.rows.size))
         is_hopeless = len(failures) > 1 and sum(failures) > MOST_FAILED_WORK
         if finer is None or state.goal.clock.expired or certified_rounds > TIDYING_ROUNDS or is_hopeless:
             return
