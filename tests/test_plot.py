@@ -95,7 +95,7 @@ def test_boundary_draws_every_row_and_the_true_level_sets(name):
     assert as_set(row_marks(ax)) == as_set(rows)
     assert as_set(points(ax, "support")) == as_set(rows[solution.support])
     assert len(parts(ax, "boundary, f = 0")) == (not solution.is_constant)
-    for contours in parts(ax, "boundary, f = 0") + parts(ax, "margins, f = ±1"):
+    for contours in parts(ax, "boundary, f = 0") + parts(ax, "edges, f = ±1"):
         for level, curve in zip(contours.levels, contours.get_paths(), strict=True):
             assert solution.decision_function(curve.vertices) == pytest.approx(level, abs=0.02)
 
@@ -103,7 +103,11 @@ def test_boundary_draws_every_row_and_the_true_level_sets(name):
 def test_shape_shows_the_class_and_fill_the_deviation():
     solution = solved("linear").primal
     ax, deviation = plot.boundary(solution), solution.to_frame()["deviation"]
-    for kind, gid in {"none": "no deviation, ξ = 0", "small": "small, 0 < ξ < 1", "large": "large, ξ ≥ 1"}.items():
+    for kind, gid in {
+        "none": "no deviation, ξ = 0",
+        "small": "small deviation, 0 < ξ < 1",
+        "large": "large deviation, ξ ≥ 1",
+    }.items():
         drawn = {line.get_marker(): as_set(line.get_xydata()) for line in parts(ax, gid)}
         assert drawn == {"o": as_set(X[(deviation == kind) & (y < 0)]), "^": as_set(X[(deviation == kind) & (y > 0)])}
 
@@ -229,7 +233,7 @@ def test_many_rows_are_thinned_without_losing_the_rare_ones():
     rows, labels = sq.datasets.stray(20_000)
     solution = sq.solve_primal(sq.Problem(rows, labels), progress=False)
     plane, step = plot.boundary(solution), plot.alpha_against_margin(solution)
-    assert points(plane, "large, ξ ≥ 1").tolist() == [rows[-1].tolist()]
+    assert points(plane, "large deviation, ξ ≥ 1").tolist() == [rows[-1].tolist()]
     for ax in (plane, step, plot.alpha_against_alpha(sq.compare(solution, solution))):
         assert len(row_marks(ax)) < 1500
         assert "of 20,001 rows drawn" in ax.get_legend().get_title().get_text()
@@ -292,7 +296,7 @@ def test_coefficients_by_column():
     assert drawn == {name[:6]: w for name, w in solution.coefficients.items()} and sorted(drawn.values()) == [
         *drawn.values()
     ]
-    assert not any(label.get_parse_math() or len(label.get_text()) > 40 for label in ax.get_yticklabels())
+    assert not any(label.get_parse_math() or len(label.get_text()) > 60 for label in ax.get_yticklabels())
     assert "2 largest of 4" in plot.coefficients(solution, ax=Figure().subplots(), most=2).get_title()
 
 

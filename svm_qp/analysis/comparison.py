@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from svm_qp.solution import Solution
+from svm_qp.support.frames import Frame
 from svm_qp.support.report import Report, Table
 
 
@@ -71,7 +72,7 @@ class Comparison(Report):
 
     def to_frame(self) -> pd.DataFrame:
         rows = {check.name: (check.meaning, check.residual, check.tolerance, check.verdict) for check in self.checks}
-        return pd.DataFrame.from_dict(rows, orient="index", columns=["meaning", "residual", "tolerance", "verdict"])
+        return Frame.from_dict(rows, orient="index", columns=["meaning", "residual", "tolerance", "verdict"])
 
     def _table(self) -> Table:
         def lines(checks: tuple[Check, ...]) -> list[tuple[str, ...]]:

@@ -14,6 +14,7 @@ from svm_qp.solution import Solution
 from svm_qp.solution.kinds import TUBE_CASES
 from svm_qp.solution.solution import CASES
 from svm_qp.support.arrays import Array, read_only
+from svm_qp.support.frames import Frame
 from svm_qp.support.progress import Bar
 from svm_qp.support.report import Report, Table
 
@@ -45,7 +46,7 @@ class ExactPath(Report):
         cases = {
             name: pd.Categorical.from_codes(codes, names) for name, codes in (("before", before), ("after", after))
         }
-        return pd.DataFrame({"C": self._changes[:, 0], "row": rows if index is None else list(index[rows])} | cases)
+        return Frame({"C": self._changes[:, 0], "row": rows if index is None else list(index[rows])} | cases)
 
     def _read(self, C: float) -> float:
         meaning = f"from {self.C_min:g} to {self.C_max:g}, the range of this path"

@@ -13,6 +13,7 @@ from svm_qp.problem import TubeProblem, TwoClassProblem, inputs
 from svm_qp.problem.problem import refuse_chunked
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, read_only
+from svm_qp.support.frames import Frame
 from svm_qp.support.progress import Bar
 from svm_qp.support.report import Report, Table
 from svm_qp.support.threads import cores
@@ -60,7 +61,7 @@ class LeaveOneOut(Report):
                 "score_without": fit,
                 "outlier": self._is_wrong,
             }
-        return pd.DataFrame(columns | {"influence": influence}, problem.index).iloc[np.argsort(fit, kind="stable")]
+        return Frame(columns | {"influence": influence}, problem.index).iloc[np.argsort(fit, kind="stable")]
 
     def _table(self) -> Table:
         problem, on_all = self.solution.problem, LeaveOneOut(self.solution, self.solution.scores)

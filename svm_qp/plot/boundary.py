@@ -6,7 +6,8 @@ from svm_qp.plot.arguments import one_axes, require_solution
 from svm_qp.plot.level_set import draw_level_set
 from svm_qp.plot.margins import draw_margins
 from svm_qp.plot.plane import require_plane
-from svm_qp.plot.style import Entry, legend_below, title_of, verbatim
+from svm_qp.plot.style import Entry, legend_below, room_for_names, title_of
+from svm_qp.plot.text import write
 from svm_qp.plot.tube import draw_tube
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import OneClassSolution, RegressionSolution
@@ -20,10 +21,10 @@ def boundary(solution: Solution, ax: Axes | None = None, *, legend: bool = True)
     These need two columns. For a regression: f, its tube and the slacks, over the one column of X or else over f.
     """
     require_drawable(solution)
-    ax = one_axes(ax, (6.4, 5.2))
+    ax = one_axes(ax, (6.4, 5.2 + room_for_names(solution.problem)))
     entries, note = draw(solution, ax)
     constant = f"\nw = 0, so f = {round(solution.b, 9) + 0:.3g} everywhere" if solution.is_constant else ""
-    ax.set_title(title_of(solution.problem) + constant, **verbatim())
+    write(ax, "title", title_of(solution.problem) + constant)
     if legend:
         legend_below(ax, entries, note=note)
     return ax

@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, require_solution
-from svm_qp.plot.style import BLUE, GREY, INK, VERMILION, title_of, verbatim
+from svm_qp.plot.style import BLUE, VERMILION, shades_on, title_of
+from svm_qp.plot.text import shortened, verbatim, width_of, write
 from svm_qp.solution import Solution
 
-LONGEST_NAME = 40  # characters
+LONGEST_NAME = 60  # letters
+LETTER = 0.07  # inches
 
 
 def coefficients(solution: Solution, ax: Axes | None = None, most: Any = 30) -> Axes:
@@ -21,18 +23,19 @@ def coefficients(solution: Solution, ax: Axes | None = None, most: Any = 30) -> 
     w = solution.coefficients
     shown = w.iloc[np.argsort(-abs(w.to_numpy()), kind="stable")[:most]].sort_values(kind="stable")
     names = [f"column {name}" if solution.problem.columns is None else str(name) for name in shown.index]
-    ax, places = one_axes(ax, (6.4, 1.3 + 0.22 * len(shown))), np.arange(len(shown))
+    names = [shortened(name, LONGEST_NAME) for name in names]
+    ax = one_axes(ax, (5.4 + LETTER * max(map(width_of, names)), 1.6 + 0.22 * len(shown)))
+    places, shades = np.arange(len(shown)), shades_on(ax)
 
     ax.barh(places, shown, color=np.where(shown > 0, VERMILION, BLUE), gid="coefficients")
-    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.axvline(0, color=shades.grey, linewidth=0.8)
     if (shown == 0).any():  # A bar of no length would look like a missing one.
-        ax.plot(shown[shown == 0], places[shown == 0], "o", color=INK, markersize=3, gid="zeros")
-    cut = [name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in names]
-    ax.set_yticks(places, cut, fontsize="small", **verbatim())
+        ax.plot(shown[shown == 0], places[shown == 0], "o", color=shades.ink, markersize=3, gid="zeros")
+    ax.set_yticks(places, names, fontsize="small", **verbatim(*names))
     ax.set_ylim(-0.7, len(shown) - 0.3)
 
     classes = getattr(solution.problem, "classes", None)
-    ax.set_xlabel("w" if classes is None else f"w: positive towards {classes.tolist()[1]}", **verbatim())
+    write(ax, "xlabel", "w" if classes is None else f"w: positive towards {classes.tolist()[1]}")
     part = f": the {len(shown)} largest of {len(w):,}" if len(shown) < len(w) else ""
-    ax.set_title(title_of(solution.problem) + part, **verbatim())
+    write(ax, "title", title_of(solution.problem) + part)
     return ax

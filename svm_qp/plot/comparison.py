@@ -10,9 +10,10 @@ from svm_qp.analysis.comparison import Check, Comparison
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, panels
-from svm_qp.plot.rows import rows_of, side_entries
+from svm_qp.plot.rows import draw_by_side, rows_of
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, VERMILION, Entry, legend_below, verbatim
+from svm_qp.plot.style import GREEN, VERMILION, Entry, legend_below, shades_on
+from svm_qp.plot.text import verbatim
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
@@ -32,19 +33,17 @@ def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
     ax, rows = one_axes(ax, (5.3, 4.8)), rows_of(report.dual)
     primal, dual = _own_alpha(report.primal), _own_alpha(report.dual)
     top = max(primal.max(), dual.max())
-    (diagonal,) = ax.plot([0, top], [0, top], color=PALE, linewidth=4, zorder=1)
+    (diagonal,) = ax.plot([0, top], [0, top], color=shades_on(ax).pale, linewidth=4, zorder=1)
 
     # Rows that differ are a kind of their own, so that sampling cannot hide them.
     differs, is_free = abs(primal - dual) > 1e-3 * top, (rows.alpha > 0) & (rows.mu > 0)
     drawn = sample(rows.side * (1 + (rows.alpha > 0) + is_free + 3 * differs))
-    for sign, style in CLASS_STYLES.items():
-        chosen = drawn.rows[rows.side[drawn.rows] == sign]
-        ax.plot(dual[chosen], primal[chosen], linestyle="none", fillstyle="none", **style)
+    entries = draw_by_side(report.dual, ax, dual[drawn.rows], primal[drawn.rows], rows.side[drawn.rows])
 
     not_unique = any(check.excuse == "not unique" for check in report.checks)
     ax.set(xlabel="α from the dual", ylabel="α from the primal")
     ax.set_title("α is not unique, so the two may differ" if not_unique else "Primal α against dual α")
-    legend_below(ax, [*side_entries(report.dual), (diagonal, "equal")], note=drawn.note)
+    legend_below(ax, [*entries, (diagonal, "equal")], note=drawn.note)
     return ax
 
 
@@ -55,6 +54,7 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
     """
     checks, title = _checks(report)
     ax = one_axes(ax)
+    ink, grey, pale, _ = shades_on(ax)
     values, tolerances = np.array([(check.residual, check.tolerance) for check in checks]).T
     counts = np.array([not check.excuse for check in checks])
     failed, places = counts & (values > tolerances), np.arange(len(checks))
@@ -65,19 +65,20 @@ def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = Non
     for name, x, chosen, style in (
         ("residual", values, has_dot & ~failed, {"marker": "o", "color": GREEN}),
         ("too large", values, has_dot & failed, {"marker": "X", "color": VERMILION, "markersize": 8}),
-        ("tolerance", tolerances, has_tolerance, {"marker": "|", "color": INK, "markersize": 12}),
+        ("tolerance", tolerances, has_tolerance, {"marker": "|", "color": ink, "markersize": 12}),
     ):
         if chosen.any():
             entries.append((ax.plot(x[chosen], places[chosen], linestyle="none", gid=name, **style)[0], name))
     for place in places[~has_dot]:
         words = checks[place].excuse or ("exactly 0" if values[place] == 0 else f"{values[place]:g}")
-        ax.text(0.02, place, words, transform=ax.get_yaxis_transform(), va="center", color=GREY, fontsize="small")
+        ax.text(0.02, place, words, transform=ax.get_yaxis_transform(), va="center", color=grey, fontsize="small")
 
     drawn = np.concatenate([values[has_dot], tolerances[has_tolerance]])
     ax.set_xlim(drawn.min(initial=1e-12) / 1e3, drawn.max(initial=1e-6) * 10)
-    ax.set_yticks(places, [check.meaning for check in checks], fontsize="small", **verbatim())
+    meanings = [check.meaning for check in checks]
+    ax.set_yticks(places, meanings, fontsize="small", **verbatim(*meanings))
     ax.set(ylim=(len(checks) - 0.5, -0.5), xlabel="size of the residual", title=title)
-    ax.grid(axis="x", color=PALE, linewidth=0.5)
+    ax.grid(axis="x", color=pale, linewidth=0.5)
     legend_below(ax, entries)
     return ax
 

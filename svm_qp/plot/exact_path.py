@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from svm_qp.analysis.exact_path import ExactPath
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes
-from svm_qp.plot.style import BLUE, GREY, VERMILION, Entry, class_entries, legend_below
+from svm_qp.plot.style import BLUE, VERMILION, Entry, class_names, kernel_of, legend_below, shades_on
+from svm_qp.plot.text import write
 from svm_qp.problem import TubeProblem
 
 SMOOTH, MOST_BREAKPOINTS = 200, 400  # values of C. On a logarithmic axis, a straight segment is a curve.
@@ -37,7 +38,7 @@ def exact_path(path: ExactPath, ax: Axes | None = None) -> Axes:
         names = ["α*, of a row below f", "α, of a row above f"]
     else:
         groups = [(alphas[problem.y < 0], BLUE), (alphas[problem.y > 0], VERMILION)]
-        names = [name for _, name in class_entries(problem)]
+        names = class_names(problem)
 
     top = abs(alphas).max() or path.C_max
     bottom, opacity = (abs(alphas[:, 0]).max() or path.C_min) / DEPTH, min(0.8, max(8 / np.sqrt(problem.n), 0.15))
@@ -47,10 +48,10 @@ def exact_path(path: ExactPath, ax: Axes | None = None) -> Axes:
         ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.9, alpha=opacity, gid="alpha"))
         entries.append((Line2D([], [], color=colour), name))
     if 0 < len(breakpoints) <= FEW_BREAKPOINTS:
-        marks: dict[str, Any] = {"marker": "|", "color": GREY, "linestyle": "none"}
+        marks: dict[str, Any] = {"marker": "|", "color": shades_on(ax).grey, "linestyle": "none"}
         ax.plot(breakpoints, np.full(len(breakpoints), 0.985), transform=ax.get_xaxis_transform(), **marks)
         entries.append((Line2D([], [], **marks), "breakpoint"))
     ax.set(xscale="log", yscale="log", xlim=(path.C_min, path.C_max), ylim=(bottom, 2 * top), xlabel="C", ylabel="α")
-    ax.set_title(f"{problem.kernel!r}: {len(breakpoints):,} breakpoints", fontsize="medium", parse_math=False)
+    write(ax, "title", f"{kernel_of(problem)}: {len(breakpoints):,} breakpoints", fontsize="medium")
     legend_below(ax, entries)
     return ax

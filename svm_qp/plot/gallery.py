@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
 
 from svm_qp.plot.arguments import panels, read_solutions
 from svm_qp.plot.boundary import draw, require_drawable
-from svm_qp.plot.style import add_legend, legend_below, penalty_of, title_of, verbatim
+from svm_qp.plot.style import add_legend, kernel_of, legend_below, penalty_of, room_for_names, title_of
+from svm_qp.plot.text import LETTERS_AN_INCH, LINE, width_of, write
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
 
@@ -25,18 +27,22 @@ def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = No
     titles = [str(key) for key in solutions] if isinstance(solutions, Mapping) else _titles(found)
     columns = 2 if len(found) == 4 else min(len(found), 3)
     rows, width = -(-len(found) // columns), PANEL_WIDTHS[columns]
-    axes = panels(ax, len(found), columns, (width, 0.75 * width + 0.55 + 0.7 * legend / rows))
+    long_titles = LINE * (max(map(width_of, titles)) // round(0.7 * LETTERS_AN_INCH * width))
+    height = 0.75 * width + 0.55 + long_titles + (0.7 * legend + room_for_names(found[0].problem)) / rows
+    axes = panels(ax, len(found), columns, (width, height))
 
-    handles: dict[str, Artist] = {}
+    by_meaning: dict[str, dict[Any, Artist]] = {}
     notes = set()
     for panel, solution, title in zip(axes, found, titles, strict=True):
         entries, note = draw(solution, panel)
         summary = "w = 0: a constant" if solution.is_constant else f"{len(solution.support):,} support vectors"
-        panel.set_title(f"{title}\n{summary}", fontsize="medium", **verbatim())
-        handles |= {label: handle for handle, label in entries}
+        write(panel, "title", f"{title}\n{summary}", fontsize="medium")
+        for marks, label in entries:
+            each = marks if isinstance(marks, tuple) else (marks,)
+            by_meaning.setdefault(label, {}).update({_look_of(mark): mark for mark in each})
         notes.add(note)
 
-    entries = [(handle, label) for label, handle in handles.items()]
+    entries = [(tuple(marks.values()), label) for label, marks in by_meaning.items()]
     note = notes.pop() if len(notes) == 1 else "a sample of the rows is drawn"
     if legend and ax is None:
         add_legend(axes[0].figure, entries, note, loc="outside lower center", ncols=3)
@@ -45,10 +51,17 @@ def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = No
     return axes
 
 
+def _look_of(mark: Artist) -> tuple[Any, ...]:
+    """Equal for marks that the legend need not repeat."""
+    if not isinstance(mark, Line2D):
+        return ()
+    return mark.get_color(), mark.get_markerfacecolor() == mark.get_color(), mark.get_fillstyle(), mark.get_alpha()
+
+
 def _titles(solutions: list[Solution]) -> list[str]:
     problems = [solution.problem for solution in solutions]
     same_kernel = all(problem.kernel == problems[0].kernel for problem in problems)
     same_C = len({problem._summary() for problem in problems}) == 1
     if same_kernel == same_C:
         return [title_of(problem) for problem in problems]
-    return [penalty_of(problem) if same_kernel else repr(problem.kernel) for problem in problems]
+    return [penalty_of(problem) if same_kernel else kernel_of(problem) for problem in problems]

@@ -4,16 +4,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from svm_qp.plot.plane import FADED, draw_contour, draw_rings, frame, marker_size, on_a_grid
+from svm_qp.plot.plane import FADED, FILLED, draw_contour, draw_marks, draw_rings, frame, marker_size, on_a_grid
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import BLUE, GREY, VERMILION, Entry, symbol
+from svm_qp.plot.style import BLUE, VERMILION, Entry
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import dense
 
 MARKS = {
-    "inlier, f ≥ 0": {"color": BLUE, "marker": "o", "markerfacecolor": "white"},
-    "outlier, f < 0": {"color": VERMILION, "marker": "^"},
-    "no weight": {"color": GREY, "marker": "o", **FADED},
+    "inlier, f ≥ 0": {"color": BLUE, "marker": "o"},
+    "outlier, f < 0": {"color": VERMILION, "marker": "^", **FILLED},
+    "no weight": {"marker": "o", **FADED},
 }
 SHADES = 4  # of the inside, from the boundary up to the highest f
 
@@ -35,6 +35,5 @@ def draw_level_set(solution: Solution, ax: Axes) -> tuple[list[Entry], str]:
     entries = [draw_rings(solution, ax, X, drawn)]
     for code, (name, style) in enumerate(MARKS.items()):
         if len(chosen := drawn.rows[marks[drawn.rows] == code]):
-            ax.plot(*X[chosen].T, linestyle="none", markersize=marker_size(ax, drawn), gid=name, **style)
-            entries.append((symbol(**style), name))
+            entries.append((draw_marks(ax, X[chosen], name, marker_size(ax, drawn), **style), name))
     return entries + lines, drawn.note

@@ -8,17 +8,17 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from svm_qp.plot.plane import FADED, draw_contour, draw_rings, frame, marker_size, on_a_grid
+from svm_qp.plot.plane import FADED, FILLED, draw_contour, draw_marks, draw_rings, frame, marker_size, on_a_grid
 from svm_qp.plot.sample import Sample, sample
-from svm_qp.plot.style import BLUE, CLASS_STYLES, GREY, VERMILION, Entry, class_entries, symbol
+from svm_qp.plot.style import BLUE, CLASS_STYLES, VERMILION, Entry, class_names, slack_entry
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, dense
 
 # The fill shows the deviation, so that colour and shape are left for the class.
 FILLS: dict[str, dict[str, Any]] = {
-    "no deviation, ξ = 0": {"markerfacecolor": "white"},
-    "small, 0 < ξ < {edge}": {"fillstyle": "left", "markerfacecoloralt": "white"},
-    "large, ξ ≥ {edge}": {},
+    "no deviation, ξ = 0": {},
+    "small deviation, 0 < ξ < {edge}": FILLED | {"fillstyle": "left"},
+    "large deviation, ξ ≥ {edge}": FILLED,
 }
 
 
@@ -30,8 +30,7 @@ def draw_margins(solution: Solution, ax: Axes) -> tuple[list[Entry], str]:
 
     low, high = frame(solution, ax, X[drawn.rows])
     lines = _draw_function(solution, ax, low, high) + _draw_slacks(solution, ax, X, drawn)
-    marks = _draw_rows(solution, ax, X, deviations, drawn)
-    return class_entries(problem) + marks + lines, drawn.note
+    return _draw_rows(solution, ax, X, deviations, drawn) + lines, drawn.note
 
 
 def _edge_name(solution: Solution) -> str:
@@ -47,7 +46,7 @@ def _draw_function(solution: Solution, ax: Axes, low: Array, high: Array) -> lis
     ax.contourf(*grid, [-far, -edge, 0, edge, far], colors=tints, zorder=0)
     return [
         *draw_contour(ax, grid, "boundary, f = 0", [0], "solid", 1.6),
-        *draw_contour(ax, grid, f"margins, f = ±{_edge_name(solution)}", [-edge, edge], "dashed", 0.9),
+        *draw_contour(ax, grid, f"edges, f = ±{_edge_name(solution)}", [-edge, edge], "dashed", 0.9),
     ]
 
 
@@ -63,17 +62,21 @@ def _draw_slacks(solution: Solution, ax: Axes, X: Array, drawn: Sample) -> list[
     width = float(np.interp(len(rows), [10, 100], [1.1, 0.3]))
     segments = LineCollection(list(np.stack([X[rows], ends], axis=1)), colors=colours, linewidths=width, zorder=1)
     ax.add_collection(segments, autolim=False).set_gid("slack")
-    return [(Line2D([], [], color=GREY, linewidth=1.1), "slack, of length ξ/‖w‖")]
+    return [slack_entry(colours, "slack, of length ξ/‖w‖")]
 
 
 def _draw_rows(solution: Solution, ax: Axes, X: Array, deviations: Array, drawn: Sample) -> list[Entry]:
-    size, y = marker_size(ax, drawn), solution.problem.y[drawn.rows]
-    points, deviations, entries = X[drawn.rows], deviations[drawn.rows], [draw_rings(solution, ax, X, drawn)]
+    """The legend lists each mark that is drawn twice: under its class, and under its deviation."""
+    problem, size, rings = solution.problem, marker_size(ax, drawn), draw_rings(solution, ax, X, drawn)
+    points, y, deviations = X[drawn.rows], problem.y[drawn.rows], deviations[drawn.rows]
+    by_class: dict[str, list[Line2D]] = {name: [] for name in class_names(problem)}
+    by_deviation: dict[str, list[Line2D]] = {}
     for code, (words, fill) in enumerate([*FILLS.items(), ("no weight", FADED)]):
         name = words.format(edge=_edge_name(solution))
-        for sign, style in CLASS_STYLES.items():
+        for (sign, style), of_class in zip(CLASS_STYLES.items(), by_class.values(), strict=True):
             if (chosen := (deviations == code) & (y == sign)).any():
-                ax.plot(*points[chosen].T, linestyle="none", markersize=size, gid=name, **style, **fill)
-        if words in FILLS or (deviations == code).any():
-            entries.append((symbol(marker="s", color=GREY, **fill), name))
-    return entries
+                of_class.append(mark := draw_marks(ax, points[chosen], name, size, **style, **fill))
+                if not problem.is_hard or fill is FADED:  # A hard margin has no deviations to tell apart.
+                    by_deviation.setdefault(name, []).append(mark)
+    classes, fills = ([(tuple(marks), name) for name, marks in by.items() if marks] for by in (by_class, by_deviation))
+    return [*classes, rings, *fills]

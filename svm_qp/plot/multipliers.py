@@ -7,14 +7,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from svm_qp.plot.arguments import one_axes, require_solution
-from svm_qp.plot.rows import Rows, rows_of, side_entries
+from svm_qp.plot.rows import Rows, draw_by_side, rows_of
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, GREEN, GREY, INK, PALE, Entry, legend_below, verbatim
+from svm_qp.plot.style import GREEN, Entry, legend_below, shades_on
+from svm_qp.plot.text import shortened, verbatim, width_of
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import OneClassSolution, RegressionSolution
 from svm_qp.support.arrays import Array
 
 MOST_NAMED_BARS = 30
+LONGEST_NAME = 20  # letters
 MOST_SEPARATE_BARS = 80
 MOST_BARS = 400
 MARGIN_NAMES: dict[type, str] = {OneClassSolution: "w·φ(x), below ρ for an outlier", RegressionSolution: "|y − f(x)|"}
@@ -37,16 +39,16 @@ def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
     def means(values: Array) -> Array:
         return np.add.reduceat(values[rows], edges[:-1]) / np.diff(edges)
 
-    alpha = means(each.alpha)
+    alpha, (ink, _, pale, paper) = means(each.alpha), shades_on(ax)
     ax.stairs(alpha, edges, fill=True, color=GREEN, gid="alpha")
     entries: list[Entry] = [(Patch(color=GREEN), "α")]
     if not uncapped:
-        ax.stairs(alpha + means(each.mu), edges, baseline=alpha, fill=True, color=PALE, gid="mu")
-        ax.stairs(means(each.cap), edges, baseline=None, color=INK, linewidth=1.2, zorder=3, gid="C")
-        entries += [(Patch(color=PALE), "μ"), (Line2D([], [], color=INK), _cap_name(solution))]
+        ax.stairs(alpha + means(each.mu), edges, baseline=alpha, fill=True, color=pale, gid="mu")
+        ax.stairs(means(each.cap), edges, baseline=None, color=ink, linewidth=1.2, zorder=3, gid="C")
+        entries += [(Patch(color=pale), "μ"), (Line2D([], [], color=ink), _cap_name(solution))]
 
     if len(rows) <= MOST_SEPARATE_BARS:
-        ax.vlines(edges, 0, 1, transform=ax.get_xaxis_transform(), color="white", linewidth=1)
+        ax.vlines(edges, 0, 1, transform=ax.get_xaxis_transform(), color=paper, linewidth=1)
     extra_lines = _label_bars(solution, ax, rows)
     ax.set(xlim=(0, len(rows)), ylabel="multiplier")
     ax.set_ylim(bottom=0)
@@ -69,13 +71,10 @@ def alpha_against_margin(solution: Solution, ax: Axes | None = None) -> Axes:
     margins = abs(solution.margins[rows]) if is_tube else solution.margins[rows]
 
     drawn = sample(side * (1 + (alpha > 0) + (mu > 0) * 2))
-    for sign, style in CLASS_STYLES.items():
-        chosen = drawn.rows[side[drawn.rows] == sign]
-        ax.plot(
-            margins[chosen], heights[chosen], linestyle="none", markersize=drawn.marker_size, fillstyle="none", **style
-        )
+    marks = margins[drawn.rows], heights[drawn.rows], side[drawn.rows]
+    entries = draw_by_side(solution, ax, *marks, markersize=drawn.marker_size)
 
-    entries, edge, unit = side_entries(solution), solution._edge, solution._unit or 1
+    edge, unit, shades = solution._edge, solution._unit or 1, shades_on(ax)
     left, right = min(margins.min(), edge - unit) - 0.3 * unit, max(margins.max(), edge + unit) + 0.3 * unit
     step = None
     if problem.is_hard:
@@ -84,13 +83,13 @@ def alpha_against_margin(solution: Solution, ax: Axes | None = None) -> Axes:
         step = None if solution.terms else ([left, 1, right], [2 * top * (1 - left), 0, 0], "KKT: α = 2Cξ")
     elif is_tube and not solution.terms:
         left = -0.1 * unit
-        step = [0, edge, edge, right], [0, 0, top, top], f"KKT: α = 0, then free, then {cap}"
+        step = [0, edge, edge, right], [0, 0, top, top], f"KKT: α = 0, free, {cap}"
     elif not is_tube and (not solution.terms or np.allclose(alpha + mu, caps, rtol=1e-5, atol=0)):
-        step = [left, edge, edge, right], [top, top, 0, 0], f"KKT: α = {cap}, then free, then 0"
+        step = [left, edge, edge, right], [top, top, 0, 0], f"KKT: α = {cap}, free, 0"
     if step:
-        (line,) = ax.plot(step[0], step[1], color=PALE, linewidth=4, zorder=1, gid="step")
+        (line,) = ax.plot(step[0], step[1], color=shades.pale, linewidth=4, zorder=1, gid="step")
         entries.append((line, step[2]))
-    ax.axvline(0, color=GREY, linestyle="dotted", linewidth=0.8, zorder=0)
+    ax.axvline(0, color=shades.grey, linestyle="dotted", linewidth=0.8, zorder=0)
     across = MARGIN_NAMES.get(type(solution), "margin y f(x), negative if misclassified")
     ax.set(xlim=(left, right), xlabel=across, ylabel="α" if cap == "C" else f"α / {cap}")
     ax.set_title("α against the residual" if is_tube else "α against the margin")
@@ -127,9 +126,9 @@ def _label_bars(solution: Solution, ax: Axes, rows: Array) -> float:
         ax.set_xlabel("rank of the " + order)
         return 0
     index = solution.problem.index
-    names = [str(name) for name in (rows if index is None else index[rows])]
-    is_crowded = len(names) * max(map(len, names)) > 50
-    ax.set_xticks(np.arange(len(rows)) + 0.5, names, rotation=90 * is_crowded, fontsize="x-small", **verbatim())
+    names = [shortened(str(name), LONGEST_NAME) for name in (rows if index is None else index[rows])]
+    is_crowded = len(names) * max(map(width_of, names)) > 50
+    ax.set_xticks(np.arange(len(rows)) + 0.5, names, rotation=90 * is_crowded, fontsize="x-small", **verbatim(*names))
     ax.set_xlabel(order)
     heights = [label.get_window_extent().height * 72 / ax.figure.dpi for label in ax.get_xticklabels()]
     return max(max(heights) / rcParams["font.size"] - 1, 0)

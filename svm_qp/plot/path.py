@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from svm_qp.analysis.path import Path
 from svm_qp.plot.arguments import panels, read_solutions
-from svm_qp.plot.style import BLUE, GREEK, GREEN, GREY, INK, VERMILION, Entry, legend_below
+from svm_qp.plot.style import BLUE, GREEK, GREEN, VERMILION, Entry, legend_below, shades_on
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import NuSolution, OneClassSolution, RegressionSolution
 from svm_qp.support.arrays import Array
@@ -40,20 +40,21 @@ def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
     shown = PANELS | {"margin_width": WIDTHS[type(first)]}
     shown |= {"validation_score": "validation score"} if "validation_score" in frame else {}
     axes = panels(ax, len(shown), 2 if len(shown) == len(PANELS) else 3, (4.6, 3.0))
+    ink, grey, *_ = shades_on(axes[0])
 
     for panel, (column, name) in zip(axes, shown.items(), strict=True):
         panel.set(xscale="log" if varied == "C" else "linear", xlabel=GREEK.get(varied, varied), ylabel=name)
         values = frame[column].replace(np.inf, np.nan)
-        panel.plot(soft[varied], values[soft.index], color=INK, marker="o", markersize=3.5, gid=column)
+        panel.plot(soft[varied], values[soft.index], color=ink, marker="o", markersize=3.5, gid=column)
         for level in values[hard.index].dropna()[:1]:
             panel.axhline(level, color=GREEN, linestyle="dashed", linewidth=1.2, gid="hard margin")
         if column in ("objective", "margin_width") and values.max() > 20 * values.min() > 0:
             panel.set_yscale("log")
         if values.isna().any():
-            panel.set_title("infinite where w = 0, and not drawn there", fontsize="small", color=GREY)
+            panel.set_title("infinite where w = 0, and not drawn there", fontsize="small", color=grey)
 
     counts = axes[3]
-    entries: list[Entry] = [(Line2D([], [], color=INK, marker="o", markersize=3.5), "all")]
+    entries: list[Entry] = [(Line2D([], [], color=ink, marker="o", markersize=3.5), "all")]
     for column, name, colour, marker in (
         ("n_at_C", "at C" if first.problem._formulas.cap == "C" else "at the cap", VERMILION, "s"),
         ("n_free", "free", BLUE, "D"),

@@ -8,12 +8,14 @@ from matplotlib.lines import Line2D
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.sample import Sample
-from svm_qp.plot.style import INK, Entry, symbol, verbatim
+from svm_qp.plot.style import Entry, shades_on, symbol
+from svm_qp.plot.text import inches_of, write
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, dense
 
-RING: dict[str, Any] = {"marker": "o", "fillstyle": "none", "color": INK, "markeredgewidth": 0.6}
-FADED: dict[str, Any] = {"alpha": 0.25, "markeredgewidth": 0}
+RING: dict[str, Any] = {"marker": "o", "fillstyle": "none", "markeredgewidth": 0.6}
+FILLED: dict[str, Any] = {"markerfacecolor": "auto"}
+FADED: dict[str, Any] = FILLED | {"alpha": 0.25, "markeredgewidth": 0}
 SHAPE = 0.75  # the height of the view over its width
 
 
@@ -47,8 +49,8 @@ def frame(solution: Solution, ax: Axes, X: Array) -> tuple[Array, Array]:
     low, high = centre - 0.6 * span, centre + 0.6 * span
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     names = solution.problem.columns or ("x₁", "x₂")
-    ax.set_xlabel(str(names[0]), **verbatim())
-    ax.set_ylabel(str(names[1]), **verbatim())
+    write(ax, "xlabel", str(names[0]))
+    write(ax, "ylabel", str(names[1]))
     return low, high
 
 
@@ -69,18 +71,27 @@ def draw_contour(
     """The legend's entry, if any of the levels is in view."""
     if not (in_view := [level for level in levels if grid[2].min() < level < grid[2].max()]):
         return []
-    ax.contour(*grid, in_view, colors=INK, linestyles=style, linewidths=width, zorder=3).set_gid(name)
-    return [(Line2D([], [], color=INK, linestyle=style, linewidth=width), name)]
+    ink = shades_on(ax).ink
+    ax.contour(*grid, in_view, colors=ink, linestyles=style, linewidths=width, zorder=3).set_gid(name)
+    return [(Line2D([], [], color=ink, linestyle=style, linewidth=width), name)]
 
 
 def marker_size(ax: Axes, drawn: Sample) -> float:
-    inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
-    return drawn.marker_size * float(np.clip(inches / 3.8, 0.7, 1))
+    return drawn.marker_size * float(np.clip(inches_of(ax)[0] / 3.8, 0.7, 1))
 
 
-def draw_rings(solution: Solution, ax: Axes, points: Array, drawn: Sample, name: str = "α > 0") -> Entry:
+def draw_rings(solution: Solution, ax: Axes, points: Array, drawn: Sample) -> Entry:
     """`points` has a place for every row."""
     support = points[np.intersect1d(drawn.rows, solution.support)]
     faintness = np.interp(len(support), [20, 100], [1, 0.35])
-    ax.plot(*support.T, linestyle="none", gid="support", markersize=2 * marker_size(ax, drawn), alpha=faintness, **RING)
-    return symbol(markersize=11, **RING), f"support vector, {name}"
+    ring: dict[str, Any] = RING | {"color": shades_on(ax).ink}
+    ax.plot(*support.T, linestyle="none", gid="support", markersize=2 * marker_size(ax, drawn), alpha=faintness, **ring)
+    return symbol(markersize=11, **ring), "support vector"
+
+
+def draw_marks(ax: Axes, points: Array, name: str, size: float, **style: Any) -> Line2D:
+    """Gives the same mark for the legend. It is grey and hollow unless the style says otherwise."""
+    _, grey, _, paper = shades_on(ax)
+    style = {"color": grey, "markerfacecolor": paper, "markerfacecoloralt": paper} | style
+    ax.plot(*points.T, linestyle="none", markersize=size, gid=name, **style)
+    return symbol(**style)

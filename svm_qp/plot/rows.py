@@ -1,10 +1,11 @@
 """One α, μ and mark for each row, whatever the problem. A regression's row shows its nearer edge of the tube."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from svm_qp.plot.style import CLASS_STYLES, Entry, class_entries, symbol
+from svm_qp.plot.style import CLASS_STYLES, Entry, class_names, symbol
 from svm_qp.problem import TubeProblem, TwoClassProblem
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array
@@ -28,9 +29,14 @@ def rows_of(solution: Solution) -> Rows:
     return Rows(*(values[nearer] for values in arrays))  # type: ignore[index]
 
 
-def side_entries(solution: Solution) -> list[Entry]:
-    if isinstance(solution.problem, TwoClassProblem):
-        return class_entries(solution.problem)
-    if isinstance(solution.problem, TubeProblem):
-        return [(symbol(**CLASS_STYLES[-1]), "below f, α*"), (symbol(**CLASS_STYLES[1]), "above f, α")]
-    return [(symbol(**CLASS_STYLES[1]), "rows")]
+def draw_by_side(solution: Solution, ax: Axes, x: Array, y: Array, side: Array, **style: Any) -> list[Entry]:
+    """A hollow mark at each (x, y), shaped by its side. Gives the legend's entries."""
+    problem = solution.problem
+    entries: list[Entry] = []
+    names = ["below f, α*", "above f, α"] if isinstance(problem, TubeProblem) else ["", "rows"]
+    names = class_names(problem) if isinstance(problem, TwoClassProblem) else names
+    for (sign, shape), name in zip(CLASS_STYLES.items(), names, strict=True):
+        if (chosen := side == sign).any():
+            ax.plot(x[chosen], y[chosen], linestyle="none", fillstyle="none", **shape, **style)
+            entries.append((symbol(fillstyle="none", **shape), name))
+    return entries

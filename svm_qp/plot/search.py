@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes
-from svm_qp.plot.style import BLUE, VERMILION, legend_below, symbol, verbatim
+from svm_qp.plot.style import BLUE, VERMILION, legend_below, symbol
+from svm_qp.plot.text import write
 from svm_qp.support.arrays import Array
 from svm_qp.support.report import listed
 
@@ -54,7 +55,7 @@ def _over_C(ax: Axes, Cs: Array, means: Array, deviations: Array, label: str) ->
     ax.plot(Cs[order], means[order], color=BLUE, marker="o", markersize=3.5, gid="scores")
     ax.fill_between(Cs[order], (means - deviations)[order], (means + deviations)[order], color=BLUE, alpha=0.15, lw=0)
     ax.set(xscale="log", xlabel="C")
-    ax.set_ylabel(f"{label} ± its standard deviation", **verbatim())
+    write(ax, "ylabel", f"{label} ± its standard deviation")
     return np.column_stack([Cs, means])
 
 
@@ -67,7 +68,7 @@ def _over_both(ax: Axes, Cs: list[Any], gammas: list[Any], means: Array, label: 
     finite = means[np.isfinite(means)]
     least = np.quantile(finite, 0.25)
     image = ax.imshow(table, origin="lower", aspect="auto", cmap="viridis", vmin=least, gid="scores")
-    ax.figure.colorbar(image, ax=ax, extend="min" if finite.min() < least else "neither").set_label(label, **verbatim())
+    write(ax.figure.colorbar(image, ax=ax, extend="min" if finite.min() < least else "neither").ax, "ylabel", label)
     for axis, values in ((ax.xaxis, across), (ax.yaxis, up)):
         ticks = range(0, len(values), 1 + (len(values) - 1) // MOST_LABELLED)
         axis.set_ticks(ticks, [_word(values[tick]) for tick in ticks], fontsize="small")

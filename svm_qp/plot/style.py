@@ -1,32 +1,49 @@
 """The colours, shapes and legends that all the plots share."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from matplotlib import font_manager, rcParams
+import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb, to_rgba
+from matplotlib.legend import Legend
+from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
+from svm_qp.plot.text import LINE, inches_of, verbatim, wrapped
 from svm_qp.problem import BaseProblem, TwoClassProblem
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
-INK, GREY, PALE = "#222222", "#777777", "#D9D9D9"
 
 CLASS_STYLES: dict[int, dict[str, Any]] = {-1: {"color": BLUE, "marker": "o"}, 1: {"color": VERMILION, "marker": "^"}}
 GREEK = {"nu": "ν", "epsilon": "ε", "quantile": "τ"}
-CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei", "SimHei")
+CLASS_LETTERS = 22  # on one line of a class's name
+OVERHANG = 1.3  # inches by which a legend may be wider than its panel. More would make the layout shrink the panel.
 
-Entry = tuple[Artist, str]  # one line of a legend
+Entry = tuple[Artist | tuple[Artist, ...], str]  # one line of a legend: a mark or several, and their meaning
 
 
-def verbatim() -> dict[str, Any]:
-    """Text properties that show a user's words as typed. matplotlib's own font has no Chinese, so add one."""
-    installed = set(font_manager.get_font_names())
-    fallbacks = [name for name in CHINESE_FONTS if name in installed]
-    return {"parse_math": False, "usetex": False, "fontfamily": [*rcParams["font.family"], *fallbacks[:1]]}
+class Shades(NamedTuple):
+    """From the strongest to the background's own."""
+
+    ink: str
+    grey: str
+    pale: str
+    paper: str
+
+
+def shades_on(ax: Axes) -> Shades:
+    """Dark on a light background, and light on a dark one."""
+    opaque = [colour for colour in (ax.get_facecolor(), ax.figure.get_facecolor()) if to_rgba(colour)[3] > 0.5]
+    paper = np.array(to_rgb(opaque[0])) if opaque else 1 - np.array(to_rgb(rcParams["text.color"]))
+    is_dark = paper.mean() < 0.5
+    strengths = (0.9, 0.65, 0.3, 0) if is_dark else (0.87, 0.53, 0.15, 0)
+    return Shades(*(to_hex(paper + strength * (is_dark - paper)) for strength in strengths))
 
 
 def symbol(**style: Any) -> Line2D:
@@ -34,26 +51,43 @@ def symbol(**style: Any) -> Line2D:
     return Line2D([], [], linestyle="none", **style)
 
 
-def class_entries(problem: TwoClassProblem) -> list[Entry]:
-    labels = problem.classes.tolist()
-    names = ["class −1", "class +1"] if labels == [-1, 1] else [f"{labels[0]} (−1)", f"{labels[1]} (+1)"]
-    return [(symbol(**style), name) for style, name in zip(CLASS_STYLES.values(), names, strict=True)]
+def class_names(problem: TwoClassProblem) -> list[str]:
+    if (labels := problem.classes.tolist()) == [-1, 1]:
+        return ["class −1", "class +1"]
+    return [f"{wrapped(str(label), CLASS_LETTERS)} ({sign})" for label, sign in zip(labels, ("−1", "+1"), strict=True)]
+
+
+def slack_entry(colours: Sequence[str], name: str) -> Entry:
+    return tuple(Line2D([], [], color=colour, linewidth=1.1) for colour in sorted(set(colours))), name
+
+
+def room_for_names(problem: BaseProblem) -> float:
+    """The inches of height that a boundary's figure needs besides, for names that take several lines."""
+    classes = class_names(problem) if isinstance(problem, TwoClassProblem) else []
+    column = wrapped(str(problem.columns[0]), 2 * CLASS_LETTERS) if problem.columns else ""
+    return LINE * "".join([*classes, column]).count("\n")
 
 
 def legend_below(ax: Axes, entries: Sequence[Entry], columns: int = 3, note: str = "", extra_lines: float = 0) -> None:
     """Hang a legend under the x label, where it can cover no data. Tall tick labels need `extra_lines` of room."""
-    drop = ScaledTranslation(0, -(3.6 + extra_lines) * rcParams["font.size"] / 72, ax.figure.dpi_scale_trans)
+    lines = 3.6 + extra_lines + 1.2 * ax.get_xlabel().count("\n")
+    drop = ScaledTranslation(0, -lines * rcParams["font.size"] / 72, ax.figure.dpi_scale_trans)
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
-    add_legend(ax, entries, note, ncols=columns, borderaxespad=0, **place)
+    legend = add_legend(ax, entries, note, ncols=columns, borderaxespad=0, **place)
+    if columns > 1 and legend.get_window_extent().width / ax.figure.dpi > inches_of(ax)[0] + OVERHANG:
+        legend_below(ax, entries, columns - 1, note, extra_lines)
 
 
-def add_legend(owner: Any, entries: Sequence[Entry], note: str, **place: Any) -> None:
+def add_legend(owner: Any, entries: Sequence[Entry], note: str, **place: Any) -> Legend:
     """Give an Axes or a Figure a legend, with the note as its title."""
+    most_marks = max((len(marks) for marks, _ in entries if isinstance(marks, tuple)), default=1)
     # The labels go in afterwards, because matplotlib may drop one that starts with an underscore.
     legend = owner.legend(
-        [handle for handle, _ in entries],
+        [marks for marks, _ in entries],
         [""] * len(entries),
         title=note or None,
+        handler_map={tuple: HandlerTuple(ndivide=None, pad=0.2)},
+        handlelength=max(2, most_marks),
         frameon=False,
         fontsize="small",
         title_fontsize="small",
@@ -61,11 +95,17 @@ def add_legend(owner: Any, entries: Sequence[Entry], note: str, **place: Any) ->
         **place,
     )
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=label, **verbatim())
+        text.set(text=label, **verbatim(label))
+    return legend
 
 
 def title_of(problem: BaseProblem) -> str:
-    return f"{problem.kernel!r}, {penalty_of(problem)}"
+    return f"{kernel_of(problem)}, {penalty_of(problem)}"
+
+
+def kernel_of(problem: BaseProblem) -> str:
+    """With four digits of a measured gamma."""
+    return re.sub(r"\d+\.\d{5,}(e[-+]\d+)?", lambda number: f"{float(number[0]):.4g}", repr(problem.kernel))
 
 
 def penalty_of(problem: BaseProblem) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from svm_qp.problem.constraints import Constraints
 from svm_qp.support.arrays import Array
+from svm_qp.support.frames import Frame
 from svm_qp.support.names import Named
 from svm_qp.support.report import Report, Table
 
@@ -82,7 +83,7 @@ class Prices(Report, Mapping[str, Any]):
             for name, price in self.entries.items()
             for entry, value in zip(price.entry_names(), np.ravel(price.value).tolist(), strict=True)
         ]
-        return pd.DataFrame(lines, columns=["constraint", "entry", "price", "binds"])
+        return Frame(lines, columns=["constraint", "entry", "price", "binds"])
 
     def explain(self, name: str) -> str:
         """In plain words, what loosening this constraint would gain."""

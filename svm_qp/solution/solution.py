@@ -19,6 +19,7 @@ from svm_qp.solution.prices import Affine, Prices
 from svm_qp.solution.readout import Readout
 from svm_qp.support.arrays import Array, Matrix, freeze, stacked, take
 from svm_qp.support.columns import used_columns
+from svm_qp.support.frames import Frame
 from svm_qp.support.report import Report, Table, listed
 
 CASES = ("outside", "on", "inside")
@@ -139,7 +140,7 @@ class Solution(Report):
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each training row, under the user's own index."""
-        return pd.DataFrame(self._columns(self._cases()), index=self.problem.index)
+        return Frame(self._columns(self._cases()), index=self.problem.index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, with no pickle. An existing file is replaced only by a complete one."""
