@@ -17,8 +17,8 @@ test: $(VENV)/.test  ## lint, types, import layers, tests and notebooks
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
 
-lab: $(VENV)/.lab  ## open the notebooks in JupyterLab
-	$(BIN)/jupyter lab notebooks
+lab: $(VENV)/.lab  ## open the course in JupyterLab, from this folder so that its links reach the manual
+	$(BIN)/jupyter lab --notebook-dir=. --LabApp.default_url=/lab/tree/notebooks/01_why_slack.ipynb
 
 notebooks: $(VENV)/.test  ## run the notebooks and store their outputs
 	$(BIN)/python notebooks/refresh.py

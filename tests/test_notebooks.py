@@ -97,9 +97,9 @@ def test_has_the_parts_of_a_lesson_and_its_links_lead_somewhere(path):
     assert [link for link in re.findall(r"\]\((.*?)\)", prose) if not (FOLDER / link).exists()] == []
 
 
-def test_six_small_notebooks_are_listed_in_their_readme():
+def test_nine_small_notebooks_are_listed_in_their_readme():
     readme = (FOLDER / "README.md").read_text(encoding="utf-8")
-    assert len(NOTEBOOKS) == 6
+    assert len(NOTEBOOKS) == 9
     assert all(path.name in readme for path in NOTEBOOKS)
     assert sum(path.stat().st_size for path in NOTEBOOKS) < 3_000_000
 
