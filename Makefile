@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help demo test lab notebooks bench
+.PHONY: help demo test lab notebooks docs bench
 
 help:  ## list the commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -22,6 +22,9 @@ lab: $(VENV)/.lab  ## open the course in JupyterLab, from this folder so that it
 
 notebooks: $(VENV)/.test  ## run the notebooks and store their outputs
 	$(BIN)/python notebooks/refresh.py
+
+docs: $(VENV)/.test  ## write the API reference from the docstrings
+	$(BIN)/python docs/reference.py
 
 bench: $(VENV)/.bench  ## time svm_qp against its peers; DATA=folder of LIBSVM files, ONLY=section names
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)

@@ -33,7 +33,7 @@ def constrained(X, y, C, kernel, constrain):
 
 
 def constraints(folder):
-    """Dense linear, against the whole CVXPY model. Each bound is half of its free value"""
+    """Dense linear, against the whole CVXPY model. Each bound is half of its unconstrained value"""
     for name in ("magic", "cod_rna", "a9a", "skin"):
         X, y = load(folder, name)
         free, group = sq.solve_primal(sq.Problem(X, y)).w, contrast(X)
@@ -57,7 +57,7 @@ def constraints_sparse(folder):
 
 
 def constraints_rbf(folder):
-    """RBF on up to 20,000 rows, against our own free fit. f rises along the column where it was least monotone"""
+    """RBF on up to 20,000 rows, against our unconstrained fit. f rises along the column where it was least monotone"""
     for name, C, gamma in (
         ("magic", 1, 0.1),
         ("letter", 10, 0.2),

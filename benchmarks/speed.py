@@ -44,7 +44,7 @@ def rbf(folder):
 
 
 def many_free(folder):
-    """Thousands of free rows, on magic. The peers get the Laplacian as a Gram matrix, and each runs once"""
+    """Thousands of free support vectors, on magic. The peers get the Laplacian as a Gram matrix, and each runs once"""
     for n, C, kernel in [(19_020, 10, sq.RBF(2)), (19_020, 100, sq.Laplacian(0.1)), (7000, 10_000, sq.RBF(0.1))]:
         X, y = sample(folder, "magic", n)
         run, is_rbf = ours(sq.solve_dual, X, y, C, kernel), isinstance(kernel, sq.RBF)

@@ -29,7 +29,7 @@ def main() -> None:
 
 def picture() -> Figure:
     """The two remedies for data that no line separates. A bare Figure needs no display."""
-    figure = Figure(figsize=(10.6, 4.7), layout="constrained")
+    figure = Figure(figsize=(10.6, 5), layout="compressed")
     slack, kernel = figure.subplots(1, 2)
     X, y = sq.datasets.overlapping(20)
     sq.plot.boundary(sq.solve_primal(sq.Problem(X, y, C=1.0)), slack)

@@ -1,6 +1,5 @@
 """The examples in the README and the manual run, and print what they say."""
 
-import dataclasses
 import doctest
 import os
 import re
@@ -9,8 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
-import svm_qp as sq
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,12 +35,3 @@ def test_links(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-
-
-def test_the_reference_names_everything_public():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text("utf-8")))
-    names = set(sq.__all__) & set(re.findall(r"as (\w+)", (ROOT / "svm_qp" / "__init__.pyi").read_text()))
-    problems = [getattr(sq, name) for name in names if name.endswith("Problem")]
-    for kind in (*problems, *sq.Solution.__subclasses__(), sq.Certificate, sq.Comparison, sq.Audit, sq.Readout):
-        names |= {field.name for field in dataclasses.fields(kind)} | {n for n in dir(kind) if not n.startswith("_")}
-    assert names - words == {"trusted"}  # the pipeline's own constructor, which checks nothing

@@ -102,3 +102,9 @@ def test_a_stored_gram_matrix_gives_what_its_tiles_give(count):
     stored.extend(block, rows[:count], 0)
     stored.extend(block, rows, count)
     assert np.allclose(block[:400, :400], tiles.matrix(rows, rows), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("kernel", [sq.Linear(), sq.RBF(), sq.Laplacian() + 1])
+def test_rows_of_unlike_widths_are_refused(kernel):
+    with pytest.raises(sq.InvalidProblemError, match="2 columns and Z has 3"):
+        kernel([[1, 2]], [[1, 2, 3]])

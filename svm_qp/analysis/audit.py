@@ -25,11 +25,37 @@ NOTICEABLE = 0.01  # standard deviations of y, by which a regression's predictio
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit(Report):
+    """The result of `audit`.
+
+    Attributes
+    ----------
+    model : str
+        The name of the model's class.
+    objective : float
+        The model's objective in the textbook's problem.
+    changed : ndarray
+        The positions of the rows that the optimal model predicts otherwise: in a regression, by over 1% of y's standard
+        deviation.
+    causes : tuple of str
+        The likely reasons, if the excess is over 0.01%.
+    solution : Solution
+        The optimum, with the α, μ and ξ that scikit-learn does not give.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> from sklearn.svm import LinearSVC
+    >>> X, y = sq.datasets.breast_cancer()
+    >>> report = sq.audit(LinearSVC().fit(X, y), X, y)
+    >>> round(report.excess, 1), round(report.solution.objective, 3)
+    (0.3, 26.525)
+    """
+
     model: str
-    objective: float  # of the fitted model, in the textbook problem
-    changed: Array  # the numbers of the rows that the optimal model predicts otherwise
+    objective: float
+    changed: Array
     causes: tuple[str, ...]
-    solution: Solution  # the optimum, with the α, μ and ξ that scikit-learn does not give
+    solution: Solution
 
     @property
     def excess(self) -> float:
@@ -40,7 +66,22 @@ class Audit(Report):
         return above / abs(optimum.primal)
 
     def to_frame(self) -> pd.DataFrame:
-        """The optimal solution's table, with a column that marks the changed predictions."""
+        """Tabulate the training rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The optimal solution's table, with the column ``changed``.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> from sklearn.svm import LinearSVC
+        >>> X, y = sq.datasets.breast_cancer()
+        >>> report = sq.audit(LinearSVC().fit(X, y), X, y)
+        >>> int(report.to_frame()["changed"].sum()) == len(report.changed)
+        True
+        """
         return self.solution.to_frame().assign(changed=np.isin(np.arange(self.solution.problem.n), self.changed))
 
     def _table(self) -> Table:
@@ -61,9 +102,42 @@ class Audit(Report):
 
 
 def audit(fitted: Any, X: Any, y: Any = None, sample_weight: Any = None, max_time: float | None = None) -> Audit:
-    """Audit one of scikit-learn's SVMs, alone or at the end of a `Pipeline`, on the data it was fitted to.
+    """Measure how far a fitted scikit-learn SVM is from the optimum of the textbook's problem.
 
-    A classifier must have two classes. `max_time` is in seconds, for the solve that finds the optimum.
+    Parameters
+    ----------
+    fitted : estimator
+        scikit-learn's SVC, NuSVC or LinearSVC on two classes, or its SVR, NuSVR, LinearSVR or OneClassSVM. It may end a
+        Pipeline, whose earlier steps then transform X.
+    X : array-like, data frame or sparse matrix
+        The rows that it was fitted to.
+    y : array-like, optional
+        Their labels or numbers. One class needs none.
+    sample_weight : array-like, optional
+        The weights that it was fitted with.
+    max_time : float, optional
+        A limit in seconds on the solve that finds the optimum.
+
+    Returns
+    -------
+    Audit
+        How far the model is above the optimum, and why.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the model is of another kind or not fitted, or the data does not suit it.
+    NotCertifiedError
+        If the optimum cannot be proved.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> from sklearn.svm import LinearSVC
+    >>> X, y = sq.datasets.breast_cancer()
+    >>> report = sq.audit(LinearSVC().fit(X, y), X, y)
+    >>> print(*report.causes)
+    a different objective. This LinearSVC squares the hinge and penalizes b. svm_qp.SVC solves the textbook problem.
     """
     model, index = fitted, inputs.row_index(X)
     while isinstance(model, Pipeline):

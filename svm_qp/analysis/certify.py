@@ -24,10 +24,46 @@ def certify(
     epsilon: Any = None,
     tol: float = 1e-6,
 ) -> Diagnosis:
-    """Bound the optimum from anybody's numbers, and say what is wrong with them if they are not optimal.
+    """Check numbers from any solver against a problem, and say what is wrong if they are not optimal.
 
-    w defaults to the one that α gives, and b, ρ and ε to the best for it. A regression takes `alpha_star` too, or else
-    α − α* as `alpha`. Given w without α, the lower bound is found by solving the problem.
+    Parameters
+    ----------
+    problem : Problem, or any other kind of problem
+        The problem that the numbers are meant to solve.
+    alpha : array-like of shape (rows,), optional
+        The multipliers. If you give w without them, the lower bound comes from solving the problem.
+    alpha_star : array-like of shape (rows,), optional
+        For a regression. Without it, ``alpha`` is taken to be α − α*.
+    b : float, optional
+        The intercept. By default, the best one for w.
+    w : array-like of shape (columns,), optional
+        The weights, for the linear kernel only. By default, those that α gives.
+    rho, epsilon : float, optional
+        For the problems in which they are variables. By default, the best ones for w.
+    tol : float, default=1e-6
+        The relative gap to prove. Give a rough solver a rough one.
+
+    Returns
+    -------
+    Certificate
+        Its ``holds`` is the verdict. It has three more attributes. ``causes`` are the likely mistakes, in words: see
+        docs/certificate.md. ``gap_by_row`` is each row's part of the gap, and ``worst_rows`` are the positions of up to
+        five rows that carry most of it.
+
+    Raises
+    ------
+    InvalidProblemError
+        If neither α nor w is given, or a value has the wrong length or is not a variable of this problem. Numbers that
+        are merely wrong raise nothing.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.three_points())
+    >>> sq.certify(problem, alpha=[0.25, 0, 0.25], b=-2).holds
+    True
+    >>> sq.certify(problem, w=[0.5, 0.5], b=2).causes
+    ('w is optimal, and b has the wrong sign: b should be -2.',)
     """
     offsets = _read_offsets(require_problem(problem), {"b": b, "rho": rho, "epsilon": epsilon})
     tol = inputs.read_tol(tol)

@@ -15,9 +15,36 @@ from svm_qp.support.threads import cores
 
 
 def compare(primal: Solution, dual: Solution) -> Comparison:
-    """Check that the primal and the dual model agree, and then the duality gap and each KKT condition.
+    """Check that a primal and a dual solution agree.
 
-    Under your own affine constraints, it also checks that the dual's variables are the primal's prices.
+    It first compares what the two CVXPY models returned: their optimal values, and each one's variables with the
+    other's multipliers. Then it checks the duality gap and the KKT conditions on the certified answers.
+    docs/certificate.md gives the tolerances.
+
+    Parameters
+    ----------
+    primal : Solution
+        From `solve_primal`, or from the ``solve()`` of a `Primal` with affine constraints.
+    dual : Solution
+        From `solve_dual`, or from that model's ``dual().solve()``. With a non-linear kernel and over 500 rows, solve
+        with ``solver="CLARABEL"``, or no model runs.
+
+    Returns
+    -------
+    Comparison
+        Print it to see every check. A failed check raises nothing.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the solutions are of different problems, or have terms that are not affine constraints.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.overlapping())
+    >>> sq.compare(sq.solve_primal(problem), sq.solve_dual(problem)).verdict
+    'The models agree'
     """
     refuse_chunked(primal, dual)
     if not (isinstance(primal, Solution) and isinstance(dual, Solution)):

@@ -29,21 +29,46 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Report):
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    primal, dual : Solution
+        The two solutions.
+    primal_objective, dual_objective : float
+        p* and d*, from the certified answers.
+    model_checks : tuple
+        The checks of what the two CVXPY models returned. It is empty unless both ran.
+    certified_checks : tuple
+        The checks of the certified answers.
+    notes : tuple of str
+        Remarks, such as that α is not unique.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.three_points())
+    >>> comparison = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+    >>> comparison.models_agree, round(comparison.primal_objective, 6), round(comparison.dual_objective, 6)
+    (True, 0.25, 0.25)
+    """
+
     primal: Solution
     dual: Solution
-    primal_objective: float  # p*
-    dual_objective: float  # d*
-    model_checks: tuple[Check, ...]  # of what the two models returned. Empty unless both ran.
+    primal_objective: float
+    dual_objective: float
+    model_checks: tuple[Check, ...]
     certified_checks: tuple[Check, ...]
     notes: tuple[str, ...]
 
     @property
     def checks(self) -> tuple[Check, ...]:
+        """All the checks. Each has a ``name``, ``meaning``, ``residual``, ``tolerance``, ``passed`` and ``verdict``."""
         return self.model_checks + self.certified_checks
 
     @property
     def agree(self) -> bool:
-        """Whether no check failed."""
+        """Whether no check failed. It can hold where a side came from no model, or where a solver stalled."""
         return all(check.passed for check in self.checks)
 
     @property
@@ -54,6 +79,11 @@ class Comparison(Report):
 
     @property
     def verdict(self) -> str:
+        """The outcome, in words.
+
+        It is "The models agree", "The models DISAGREE", "The certified answers DISAGREE" or "Only the certified answers
+        were compared".
+        """
         if not all(check.passed for check in self.model_checks):
             return "The models DISAGREE"
         if not self.agree:
@@ -62,15 +92,32 @@ class Comparison(Report):
 
     @property
     def gap(self) -> float:
+        """The duality gap, p* − d*."""
         return self.primal_objective - self.dual_objective
 
     @property
     def relative_gap(self) -> float:
+        """The gap over |p*|, or 0 if the optimum is proved to be 0."""
         if self.primal.certificate.is_zero and self.dual.certificate.is_zero:
             return 0.0
         return self.gap / abs(self.primal_objective) if math.isfinite(self.gap) and self.primal_objective else math.inf
 
     def to_frame(self) -> pd.DataFrame:
+        """Tabulate the checks.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each check, by name: its meaning, residual, tolerance and verdict.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> problem = sq.Problem(*sq.datasets.three_points())
+        >>> comparison = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+        >>> comparison.to_frame().loc["balance", ["meaning", "verdict"]].tolist()
+        ['sum(alpha y) = 0', 'ok']
+        """
         rows = {check.name: (check.meaning, check.residual, check.tolerance, check.verdict) for check in self.checks}
         return Frame.from_dict(rows, orient="index", columns=["meaning", "residual", "tolerance", "verdict"])
 

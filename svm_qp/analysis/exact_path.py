@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svm_qp.api import solve_primal
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import TubeProblem, inputs
 from svm_qp.problem.problem import require_problem
@@ -14,6 +15,7 @@ from svm_qp.solution import Solution
 from svm_qp.solution.kinds import TUBE_CASES
 from svm_qp.solution.solution import CASES
 from svm_qp.support.arrays import Array, read_only
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.frames import Frame
 from svm_qp.support.progress import Bar
 from svm_qp.support.report import Report, Table
@@ -23,7 +25,25 @@ SHOWN = 10  # changes
 
 
 class ExactPath(Report):
-    """Between two `breakpoints`, no row changes its case, and α and w are linear in C."""
+    """The result of `exact_path`.
+
+    Attributes
+    ----------
+    problem : problem
+        As given.
+    C_min, C_max : float
+        The ends of the range.
+    breakpoints : ndarray
+        Each C at which a row changes its case, as ``Solution.to_frame`` names those, in ascending order. Values within
+        10⁻¹⁰ of one another count as one.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> exact = sq.exact_path(sq.Problem(*sq.datasets.three_points()), 0.01, 10)
+    >>> exact.breakpoints.round(6), exact.at(5).w.round(3)
+    (array([0.25]), array([0.5, 0.5]))
+    """
 
     def __init__(self, segments: Any, C_min: float, C_max: float, changes: list[tuple[float, int, int, int]]):
         self.problem, self.C_min, self.C_max = segments.problem, C_min, C_max
@@ -31,16 +51,79 @@ class ExactPath(Report):
         self.breakpoints: Array = read_only(np.unique(self._changes[:, 0]))
 
     def at(self, C: float) -> Solution:
-        """The certified solution at any C in the range."""
+        """Get the certified solution at one C.
+
+        Parameters
+        ----------
+        C : float
+            From ``C_min`` to ``C_max``.
+
+        Returns
+        -------
+        Solution
+            With a full certificate.
+
+        Raises
+        ------
+        InvalidProblemError
+            If C is outside that range.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> exact = sq.exact_path(sq.Problem(*sq.datasets.three_points()), 0.01, 10)
+        >>> exact.at(0.1).w.round(3)
+        array([0.2, 0.2])
+        """
         return self._segments.solution(self._read(C))
 
+    @described_as(at)
     def alpha(self, C: float) -> Array:
-        """α alone, which takes far less time. For a regression it is α − α*."""
+        """Get α alone at one C, in far less time than ``at`` takes.
+
+        Parameters
+        ----------
+        C
+            As in `ExactPath.at`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            α, or α − α* for a regression.
+
+        Raises
+        ------
+        InvalidProblemError
+            As in `ExactPath.at`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> exact = sq.exact_path(sq.Problem(*sq.datasets.three_points()), 0.01, 10)
+        >>> exact.alpha(0.1).round(3)
+        array([0.1, 0. , 0.1])
+        """
         beta = self._segments.space.by_row(self._segments.beta(self._read(C)))
         return beta if isinstance(self.problem, TubeProblem) else abs(beta)
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each change: its C, the row by the user's own index, and its case before and after."""
+        """Tabulate the changes of case.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each: its C, the row by your own index, and its case before and after. Rows with no weight are
+            left out.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> exact = sq.exact_path(sq.Problem(*sq.datasets.three_points()), 0.01, 10)
+        >>> exact.to_frame().round(6)
+              C  row  before after
+        0  0.25    0  inside    on
+        1  0.25    2  inside    on
+        """
         rows, before, after = self._changes[:, 1:].T.astype(np.intp)
         names, index = TUBE_CASES if isinstance(self.problem, TubeProblem) else CASES, self.problem.index
         cases = {
@@ -60,12 +143,44 @@ class ExactPath(Report):
         return Table(title, rows, list(frame.columns), notes)
 
 
+@described_as(solve_primal)
 def exact_path(
     problem: Any, C_min: float, C_max: float, tol: float = 1e-6, progress: bool = True, max_time: float | None = None
 ) -> ExactPath:
-    """Follow the solution from `C_min` to `C_max`, and find every C at which a row changes its case.
+    """Follow the solution over a whole range of C, and find every C at which a row reaches or leaves the margin.
 
-    The problem's own C is not used. It may have up to 5,000 rows. `max_time` is in seconds.
+    Between two such values, α and w are linear in C. docs/tuning.md says how exact the result is.
+
+    Parameters
+    ----------
+    problem : Problem, RegressionProblem, NuRegressionProblem or QuantileProblem
+        Of up to 5,000 rows, and not with the squared hinge. Its own C is not used.
+    C_min, C_max : float
+        The ends of the range: above 0, and finite.
+    tol, progress
+        As in `solve_primal`.
+    max_time : float, optional
+        A limit in seconds.
+
+    Returns
+    -------
+    ExactPath
+        The breakpoints, and the solution at any C.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the problem or the range is not as described.
+    NotCertifiedError
+        If time runs out, or rounding ends the path, which it does where C · k(x, x) is about 10⁸. The message names the
+        last C that was reached.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> exact = sq.exact_path(sq.Problem(*sq.datasets.three_points()), 0.01, 10)
+    >>> exact.breakpoints.round(6)
+    array([0.25])
     """
     from svm_qp.solving.segments import Segments  # which loads Numba
 

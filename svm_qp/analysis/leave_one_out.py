@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svm_qp.api import solve_primal
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import TubeProblem, TwoClassProblem, inputs
 from svm_qp.problem.problem import refuse_chunked
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, read_only
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.frames import Frame
 from svm_qp.support.progress import Bar
 from svm_qp.support.report import Report, Table
@@ -21,20 +23,39 @@ from svm_qp.support.threads import cores
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LeaveOneOut(Report):
+    """The result of `leave_one_out`.
+
+    Attributes
+    ----------
+    solution : Solution
+        As given.
+    scores : ndarray
+        f at each row, from the model fitted without it. The only row of its class gets the other class's −1 or +1.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> left_out = sq.leave_one_out(sq.solve_dual(sq.Problem(*sq.datasets.overlapping())))
+    >>> left_out.scores.shape, left_out.error <= left_out.bound
+    ((60,), True)
+    """
+
     solution: Any
-    scores: Array  # f at each row, from the model fitted without it
+    scores: Array
     _solved_anew: tuple[int, ...] = field(default=())
 
     @property
     def error(self) -> float:
-        """The share of the weight that is predicted wrongly, or as an outlier. For a regression, the mean square."""
+        """The share of the weight that is misclassified, or called an outlier. For a regression, the mean squared
+        error.
+        """
         problem = self.solution.problem
         losses = (problem.y - self.scores) ** 2 if isinstance(problem, TubeProblem) else self._is_wrong
         return float(np.average(losses, weights=problem.weights))
 
     @property
     def bound(self) -> float:
-        """The support vectors' share of the weight. Under a C, no other row can be wrong, or leave the tube."""
+        """The support vectors' share of the weight. For a `Problem`, the error cannot be higher."""
         weights = self.solution.problem.weights
         return float(weights[self.solution.support].sum() / weights.sum())
 
@@ -43,7 +64,23 @@ class LeaveOneOut(Report):
         return (self.scores >= 0) != (getattr(self.solution.problem, "y", 1) > 0)
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each row, under the user's own index, with the worst predicted first."""
+        """Tabulate the rows, with the worst predicted first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each row, under your own index. It has α, the margin, score or residual with and without the
+            row, and ``influence``, which is how far the row moves f at itself.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> left_out = sq.leave_one_out(sq.solve_dual(sq.Problem(*sq.datasets.overlapping())))
+        >>> left_out.to_frame().head(2).round(2)
+            label  alpha  margin  margin_without  wrong  influence
+        24     -1    1.0   -0.87           -1.44   True       0.57
+        32      1    1.0   -0.95           -1.01   True       0.06
+        """
         solution, problem, influence = self.solution, self.solution.problem, abs(self.solution.scores - self.scores)
         if isinstance(problem, TubeProblem):
             missed = problem.y - self.scores
@@ -76,10 +113,40 @@ class LeaveOneOut(Report):
         return Table(f"Leave-one-out on {problem.n:,} rows: {problem.kernel!r}, {problem._summary()}", rows)
 
 
+@described_as(solve_primal)
 def leave_one_out(solution: Solution, progress: bool = True, max_time: float | None = None) -> LeaveOneOut:
-    """f at each row from the model fitted without that row, with the kernel and the other weights as they are.
+    """Predict each training row by the model that is fitted without it.
 
-    It gives what n refits would, in far less time. `max_time` is in seconds.
+    This gives what one fit for each row would, in far less time. The row loses all its weight, and the kernel, C and
+    the other weights stay as they are. docs/tuning.md says how each result is checked.
+
+    Parameters
+    ----------
+    solution : Solution
+        Of any kind of problem, with no terms of your own, and with at most 5,000 free support vectors.
+    progress
+        As in `solve_primal`.
+    max_time : float, optional
+        A limit in seconds.
+
+    Returns
+    -------
+    LeaveOneOut
+        Each row's score, and the error.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the solution is not as described.
+    NotCertifiedError
+        If time runs out, or a fit cannot be certified.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> left_out = sq.leave_one_out(sq.solve_dual(sq.Problem(*sq.datasets.overlapping())))
+    >>> round(left_out.error, 3)
+    0.083
     """
     from svm_qp.solving.left_out import LeftOut  # which loads Numba
 

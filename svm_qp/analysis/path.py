@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svm_qp.analysis.validation import validator
+from svm_qp.api import solve_primal
 from svm_qp.errors import InvalidProblemError
 from svm_qp.problem import inputs
 from svm_qp.problem.problem import require_problem
@@ -15,13 +16,28 @@ from svm_qp.solution import Solution
 from svm_qp.solving.continuation import solve_ascending
 from svm_qp.solving.plan import Request
 from svm_qp.support.arrays import read_only
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.progress import Bar, Stage
 from svm_qp.support.report import Report, Table
 from svm_qp.support.threads import cores
 
 
 class Path(Report, Sequence[Solution]):
-    """One certified solution for each value of the `parameter`, C or ν, in the order given."""
+    """The result of `path`: a sequence of solutions, which you can index, slice and loop over.
+
+    Attributes
+    ----------
+    validation_scores : ndarray or None
+        Each solution's score on the held-out rows, if any were given.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.moons(), kernel=sq.RBF(1))
+    >>> path = sq.path(problem, [0.01, 1, 1e4], validation=sq.datasets.moons(500, seed=1))
+    >>> path.validation_scores.round(2), path.best.problem.C
+    (array([0.87, 0.9 , 0.84]), 1.0)
+    """
 
     def __init__(self, solutions: Iterable[Solution], validation_scores: Any = None):
         self._solutions = tuple(solutions)
@@ -37,13 +53,13 @@ class Path(Report, Sequence[Solution]):
 
     @property
     def parameter(self) -> str:
-        """Which one varies: "C" or "nu"."""
+        """The parameter that varies: "C" or "nu"."""
         Cs, nus = ({getattr(solution.problem, name, None) for solution in self} for name in ("C", "nu"))
         return "nu" if None in Cs or (len(nus) > 1 and len(Cs) == 1) else "C"
 
     @property
     def best(self) -> Solution:
-        """The first solution with the highest validation score."""
+        """The first solution with the highest validation score. It raises `InvalidProblemError` if there are none."""
         if self.validation_scores is None or np.isnan(self.validation_scores).all():
             raise InvalidProblemError(
                 "This path has no validation scores. Give validation=(X, y), of two rows or more."
@@ -51,6 +67,23 @@ class Path(Report, Sequence[Solution]):
         return self[int(np.nanargmax(self.validation_scores))]
 
     def to_frame(self) -> pd.DataFrame:
+        """Tabulate the solutions.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each: its C or ν, objective, margin width, soft error, numbers of support vectors (all, free
+            and at the cap), relative gap, and any validation score.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> path = sq.path(sq.Problem(*sq.datasets.overlapping()), [0.1, 1])
+        >>> path.to_frame()[["C", "objective", "n_support"]].round(2)
+             C  objective  n_support
+        0  0.1       1.89         25
+        1  1.0      13.02         16
+        """
         varied = self.parameter
         names = [varied, "objective", "margin_width", "soft_error", "n_support", "n_free", "n_at_C", "relative_gap"]
         rows = []
@@ -67,6 +100,7 @@ class Path(Report, Sequence[Solution]):
         return Table(f"Path over {len(self)} values of {self.parameter}", rows, list(frame.columns))
 
 
+@described_as(solve_primal)
 def path(
     problem: Any,
     Cs: Iterable[float] | None = None,
@@ -78,12 +112,47 @@ def path(
     validation: tuple[Any, Any] | None = None,
     metric: Callable[[Any, Any], float] | None = None,
 ) -> Path:
-    """Solve for each of the `Cs`, or of the `nus`. Along C, each solve starts from the solution before it.
+    """Solve one problem for several values of C, or of ν.
 
-    A `Primal` with your own terms may take the place of the problem, and each solution then has its prices.
-    A problem that has no C takes its values of ν in either place. `max_time` is in seconds, for the whole path.
-    `validation` is held-out rows and their y, on which each solution gets a score: `metric(y, predictions)`, or else
-    the accuracy, R² for a regression, and D² for a quantile. Higher is better, so negate an error.
+    This is faster than solving each alone. It uses svm_qp's own methods, and runs a CVXPY model only under terms that
+    are not affine constraints.
+
+    Parameters
+    ----------
+    problem : problem or Primal
+        A `Primal` may have your own terms, and each solution then has its prices.
+    Cs : iterable of float, optional
+        The values of C. For a problem with no C, they are taken as values of ν.
+    tol, progress
+        As in `solve_primal`.
+    max_time : float, optional
+        A limit in seconds, for all the values together.
+    nus : iterable of float, optional
+        The values of ν, in place of ``Cs``.
+    validation : tuple (X, y), optional
+        Held-out rows, on which each solution gets a score.
+    metric : callable, optional
+        ``metric(y, predictions)`` gives that score. Higher must be better, so negate an error. By default it is the
+        accuracy, R² for a regression, and D² for a quantile.
+
+    Returns
+    -------
+    Path
+        The certified solutions, in the order of the values.
+
+    Raises
+    ------
+    InvalidProblemError
+        If no values are given, both kinds are, or one does not suit the problem.
+    NotCertifiedError, InfeasibleError
+        As in `solve_primal`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> path = sq.path(sq.Problem(*sq.datasets.overlapping()), [0.01, 0.1, 1])
+    >>> [round(solution.margin_width, 2) for solution in path]
+    [4.23, 2.11, 1.22]
     """
     model, problem = (problem, problem.problem) if hasattr(problem, "subject_to") else (None, problem)
     name = "C" if nus is None and hasattr(require_problem(problem), "C") else "nu"

@@ -21,17 +21,46 @@ MEANINGS = {
 
 @dataclass(frozen=True, repr=False)
 class Certificate(Report):
-    """The optimum lies between `dual` and `primal`."""
+    """An upper and a lower bound on a problem's optimum, and what they prove.
+
+    Get one from a solution's ``certificate``, or from `certify`. docs/certificate.md says how the bounds are computed.
+
+    Attributes
+    ----------
+    primal : float
+        P, the upper bound: the primal objective of the given w and b, rounded up.
+    dual : float
+        D, the lower bound: the dual objective of the given α, once it is feasible, rounded down.
+    tol : float
+        The relative gap that was asked for.
+    rounding : float
+        The part of the gap that allows for rounding.
+    negligible : float
+        How near to 0 both bounds must be to prove that the optimum is 0.
+    residuals : dict
+        How far each KKT condition is from holding, by name: "stationarity", "balance", "box", "margin_slackness", and
+        "slack_slackness", "squared_slack" or "hard_margin". Your own terms add "constraints", and unless they are
+        affine leave only "margin_slackness" besides. A regression may add "moved_y", and a problem on Dask adds
+        "pooling". Print the certificate to see what each means.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> certificate = sq.solve_dual(sq.Problem(*sq.datasets.three_points())).certificate
+    >>> certificate.dual <= 0.25 <= certificate.primal, certificate.holds
+    (True, True)
+    """
 
     primal: float
     dual: float
-    rounding: float  # the part of the gap that allows for this certificate's own rounding
-    residuals: dict[str, float]  # the KKT conditions, by name
+    rounding: float
+    residuals: dict[str, float]
     tol: float
-    negligible: float = 0.0  # Where w = 0 costs nothing: float64 cannot tell an objective this small from 0.
+    negligible: float = 0.0
 
     @property
     def gap(self) -> float:
+        """The duality gap, P − D."""
         return self.primal - self.dual
 
     @property
@@ -50,7 +79,7 @@ class Certificate(Report):
 
     @property
     def holds(self) -> bool:
-        """Whether the relative gap is proved to be at most `tol`."""
+        """Whether the relative gap is proved to be at most ``tol``."""
         return self.relative_gap <= self.tol
 
     @property

@@ -29,8 +29,7 @@ from svm_qp.support.lazy import IN_MEMORY, is_lazy
 
 
 class BaseSVM(BaseEstimator):
-    """`cache_size`, `shrinking` and `max_iter` cannot change an optimum. They are taken so that a change of import is
-    enough."""
+    """The base of the estimators. `SVC` describes the parameters that they share."""
 
     kernel: Any
     degree: int
@@ -70,18 +69,22 @@ class BaseSVM(BaseEstimator):
 
     @property
     def support_(self) -> Array:
+        """The positions of the support vectors among the training rows."""
         return self._with_support.support.copy()
 
     @property
     def support_vectors_(self) -> Matrix:
+        """The support vectors."""
         return self._as_given(self._with_support.support_vectors.copy())
 
     @property
     def n_support_(self) -> Array:
+        """The number of support vectors, in a classifier for each class."""
         return self._with_support.n_support.copy()
 
     @property
     def dual_coef_(self) -> Matrix:
+        """The coefficient of each support vector in f, in scikit-learn's layout."""
         fitted = self._with_support
         return self._as_given(
             sparse.csr_array(fitted.dual_coef) if is_sparse(fitted.support_vectors) else fitted.dual_coef.copy()
@@ -89,12 +92,14 @@ class BaseSVM(BaseEstimator):
 
     @property
     def coef_(self) -> Matrix:
+        """The weights w, with a line for each pair of classes. Only the linear kernel has them."""
         if not isinstance(self._fitted.kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel.")
         return self._as_given(read_only(self._fitted.all_w()))
 
     @property
     def intercept_(self) -> Array:
+        """The intercept b, with an entry for each pair of classes."""
         return read_only(self._fitted.intercept)
 
     @property
@@ -105,6 +110,7 @@ class BaseSVM(BaseEstimator):
 
     @property
     def kernel_(self) -> Kernel:
+        """The `Kernel` that was used, with gamma as a number."""
         return self._fitted.kernel
 
     @property
@@ -227,6 +233,7 @@ class SingleSVM(BaseSVM):
 
     @property
     def solution_(self) -> Any:
+        """The certified `Solution`."""
         check_is_fitted(self)
         return self._solutions[None]
 

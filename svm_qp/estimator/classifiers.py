@@ -23,6 +23,7 @@ from svm_qp.problem import NuProblem, Problem, inputs
 from svm_qp.problem.problem import read_parameters
 from svm_qp.solution.kinds import too_small_a_nu
 from svm_qp.support.arrays import Array, Matrix, take
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.lazy import is_lazy
 
 SCORES_AT_A_TIME = 4_000_000  # rows times pairs of classes
@@ -42,6 +43,39 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     n_jobs: int | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **data: Any) -> Self:
+        """Fit the model, and certify it. A fit that fails leaves the earlier one whole.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, of shape (rows, columns)
+            The training rows, or their Gram matrix for a precomputed kernel. For Dask, see docs/dask.md.
+        y : array-like of shape (rows,)
+            Their labels, of two classes or more.
+        sample_weight : array-like of shape (rows,), optional
+            A number, 0 or more, for each row. A weight of 2 equals a repeated row.
+        **data : array-like
+            Further values by row, for the ``terms`` function.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the data or a parameter is malformed, or the kernel is indefinite.
+        NotCertifiedError
+            If the gap cannot be proved, or time runs out.
+        InfeasibleError
+            If a hard margin or your own constraints cannot be met.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.SVC(kernel="linear").fit(*sq.datasets.three_points()).coef_.round(3)
+        array([[0.5, 0.5]])
+        """
         with self._all_or_nothing():
             self.__dict__.pop("_calibration", None)
             if is_lazy(X):
@@ -95,6 +129,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     @property
     def solutions_(self) -> Mapping[Any, Any]:
+        """The `Solution` for each pair of labels, such as ``solutions_[0, 1]``, with the greater label positive."""
         check_is_fitted(self)
         return self._solutions
 
@@ -107,13 +142,63 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     @lazily
     def decision_function(self, X: Any) -> Array:
+        """Compute the scores of each row.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            New rows, with the columns of the training rows. For rows on Dask, the result is a lazy Dask array.
+
+        Returns
+        -------
+        ndarray
+            For two classes, f(x), which is positive towards ``classes_[1]``. For more, a column for each class or each
+            pair, as ``decision_function_shape`` says.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the rows do not have the training rows' columns, or a value is missing.
+        NotFittedError
+            If ``fit`` has not been called.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.SVC(kernel="linear").fit(*sq.datasets.three_points()).decision_function([[4, 4]]).round(3)
+        array([2.])
+        """
         if len(self._fitted.n_support) == 2:
             return self._scores(X)
         rows = self._new_rows(X)
         return self._fitted(rows) if self.decision_function_shape == "ovo" else self._class_scores(rows)
 
     @lazily
+    @described_as(decision_function)
     def predict(self, X: Any) -> Array:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The label that wins the most pairs. For two classes, the greater where f(x) ≥ 0.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.SVC().fit([[0], [1], [5], [6]], ["low", "low", "up", "up"]).predict([[7]]).tolist()
+        ['up']
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError('break_ties must be False when decision_function_shape is "ovo".')
         if len(self._fitted.n_support) == 2:
@@ -125,17 +210,89 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     @available_if(_is_calibrated)
     @lazily
+    @described_as(decision_function)
     def predict_proba(self, X: Any) -> Array:
+        """Estimate the probability of each class. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of ``classes_``. They come from a sigmoid that is fitted to held-out scores, so the highest
+            need not be the class that ``predict`` gives.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.SVC(probability=True).fit(*sq.datasets.moons())
+        >>> model.predict_proba([[1, -0.5]]).round(1)
+        array([[0., 1.]])
+        """
         check_is_fitted(self, "_calibration", msg="predict_proba is not available when fitted with probability=False.")
         return self._calibration(self._class_scores(self._new_rows(X)))
 
     @available_if(_is_calibrated)
+    @described_as(decision_function)
     def predict_log_proba(self, X: Any) -> Array:
+        """Estimate the logarithm of the probability of each class. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The logarithm of ``predict_proba``.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.SVC(probability=True).fit(*sq.datasets.moons())
+        >>> model.predict_log_proba([[1, -0.5]]).shape
+        (1, 2)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows that `predict` gets right."""
+        """Measure the accuracy on some rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            The rows to predict.
+        y : array-like of shape (rows,)
+            The true value for each.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The share of the weight that ``predict`` gets right.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.SVC().fit(*sq.datasets.moons()).score(*sq.datasets.moons(seed=1))
+        0.92
+        """
         if is_lazy(X):
             return lazy_score("accuracy_score", self.predict(X), y, sample_weight)
         return super().score(X, y, sample_weight)
@@ -159,10 +316,82 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
 
 class SVC(BaseClassifier):
-    """scikit-learn's `SVC`, with every pair of classes certified to a relative gap of `tol`.
+    """A support vector classifier that takes the place of scikit-learn's, with every fit certified.
 
-    `loss` may be "squared_hinge". `solutions_` maps each pair of labels to its `Solution`. docs/estimator.md lists
-    every difference.
+    It solves a `Problem` for each pair of classes, and predicts by their votes. docs/estimator.md lists every
+    difference from scikit-learn.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a unit of slack, above 0. ``float("inf")`` is the hard margin.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        Whether slack costs Cξ or Cξ².
+    fit_intercept : bool, default=True
+        Whether f has a b.
+    kernel : str, callable or Kernel, default="rbf"
+        "linear", "poly", "rbf", "laplacian", "sigmoid" or "precomputed". Or a function as `Custom` takes it, or one of
+        svm_qp's kernels.
+    degree : int, default=3
+        The power in "poly".
+    gamma : float, "scale" or "auto", default="scale"
+        γ in "rbf", "laplacian", "poly" and "sigmoid". "scale" is 1 / (columns · X.var()), and "auto" is 1 / columns.
+    coef0 : float, default=0.0
+        The constant in "poly" and "sigmoid".
+    terms : callable, optional
+        Your own constraints and penalties. ``terms(model, **data)`` gets the `Primal` of each problem, and returns it
+        with terms added. ``data`` is any further arguments of ``fit``. See docs/estimator.md.
+    tol : float, default=1e-6
+        The relative duality gap to prove, between 0 and 1.
+    solver : str, default="auto"
+        "auto" takes the fastest of svm_qp's own methods, and runs a CVXPY model only under terms that are not affine
+        constraints. "SMO" starts with that method. A CVXPY solver's name runs the dual model on that solver, or under
+        ``terms`` the primal.
+    max_time : float, optional
+        A limit in seconds on each solve.
+    verbose : bool, default=False
+        Show a progress bar for a long solve.
+    cache_size, shrinking, max_iter : optional
+        Unused. They are accepted so that code for scikit-learn runs unchanged.
+    class_weight : dict or "balanced", optional
+        A weight for each label, which multiplies those of its rows. "balanced" gives all classes the same total.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        With over two classes, whether ``decision_function`` has a column for each class or for each pair.
+    break_ties : bool, default=False
+        Settle a tie in the votes by the size of the scores. Otherwise the first class wins. It needs "ovr".
+    probability : bool, default=False
+        Enable ``predict_proba``, which costs five more fits.
+    n_jobs : int, optional
+        The number of joblib workers that share the pairs of classes, or -1 for all. Each solve already uses all cores,
+        so this pays on a cluster, or with many classes of some hundred rows or more.
+    random_state : optional
+        Unused, since no result is random.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in order.
+    class_weight_ : ndarray
+        The weight of each class.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray
+        Their names, if X was a frame with text for names.
+    shape_fit_ : tuple
+        The shape of X.
+    n_iter_ : int, or ndarray in a classifier
+        The number of steps in each solution's ``route``.
+    fit_status_ : int
+        Always 0, since a fit that fails raises.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = sq.SVC(C=10).fit(X, y)
+    >>> model.predict(X[[0, 50, 100]]), model.solutions_[1, 2].certificate.holds
+    (array([0, 1, 2]), True)
     """
 
     loss: str
@@ -199,8 +428,33 @@ class SVC(BaseClassifier):
         return Problem, read_parameters(self.C, self.loss, self.fit_intercept)
 
 
+@described_as(SVC)
 class NuSVC(BaseClassifier):
-    """scikit-learn's `NuSVC`, certified as `SVC` is. Class weights count, and f is divided by ρ as in LIBSVM."""
+    """A ν-classifier that takes the place of scikit-learn's, with every fit certified.
+
+    It solves a `NuProblem` for each pair of classes. As in LIBSVM, f is divided by ρ.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        Above 0, and at most twice the smaller class's share of the weight in any pair. At most this share has slack,
+        and at least this share is on support vectors.
+    kernel, degree, gamma, coef0, terms, tol, solver, max_time, verbose, cache_size, shrinking, max_iter
+        As in `SVC`.
+    class_weight, decision_function_shape, break_ties, probability, n_jobs, random_state
+        As in `SVC`.
+
+    Attributes
+    ----------
+    classes_, class_weight_, n_features_in_, feature_names_in_, shape_fit_, n_iter_, fit_status_
+        As in `SVC`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> len(sq.NuSVC(nu=0.4).fit(*sq.datasets.moons(100)).support_)
+    45
+    """
 
     def __init__(
         self,

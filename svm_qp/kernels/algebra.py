@@ -19,14 +19,27 @@ from svm_qp.support.arrays import Array, Matrix, is_sparse, row_sums, squared_no
 
 
 class Kernel(ABC):
-    """k(x, z). `k1 + k2`, `k1 * k2` and `2 * k` are kernels too."""
+    """The base class of the kernels k(x, z).
+
+    ``k1 + k2``, ``k1 * k2``, ``2 * k`` and ``k + 1`` are kernels too, except with `Precomputed`. For a kernel of your
+    own, use `Custom`. Call a kernel to get its matrix. Its other methods and properties serve svm_qp's solvers, and may
+    change.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> kernel = 2 * sq.Linear() + 1
+    >>> kernel([[1, 0], [1, 1]])
+    array([[3., 3.],
+           [3., 5.]])
+    """
 
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a kernel reaches __rmul__
     reads_rows: ClassVar[bool] = True
 
     @abstractmethod
     def gram(self, X: Matrix, Z: Matrix, arithmetic: Arithmetic) -> Gram:
-        """The tiles of k between the rows of X and those of Z."""
+        """The matrix of k between the rows of X and those of Z, to be computed block by block."""
 
     @property
     def always_valid(self) -> bool:
@@ -35,20 +48,22 @@ class Kernel(ABC):
 
     @property
     def needs_testing(self) -> bool:
-        """Whether that has to be tested on the rows at hand."""
+        """Whether the Gram matrix has to be tested for negative eigenvalues."""
         return not self.always_valid
 
     @property
     def given_form(self) -> Form | None:
-        """In which a function of the user's gets its samples, if one is part of this kernel."""
+        """The type in which a `Custom` function gets its samples, if one is part of this kernel."""
         return None
 
     @property
     def has_function(self) -> bool:
+        """Whether a `Custom` function is part of this kernel."""
         return self.given_form is not None
 
     @property
     def needs_numbers(self) -> bool:
+        """Whether the samples must be rows of numbers."""
         return True
 
     def taking(self, form: Form) -> Self:
@@ -64,14 +79,40 @@ class Kernel(ABC):
         return self
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
-        """The matrix of k(xᵢ, zⱼ). Z defaults to X, and gamma="scale" is measured on Z."""
+        """Compute the kernel between two sets of rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix, of shape (m, columns)
+            The rows xᵢ.
+        Z : array-like or sparse matrix, of shape (n, columns), optional
+            The rows zⱼ, by default X. A gamma of "scale" is measured on these.
+
+        Returns
+        -------
+        ndarray of shape (m, n)
+            All k(xᵢ, zⱼ).
+
+        Raises
+        ------
+        InvalidProblemError
+            If X and Z differ in their number of columns.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.Linear()([[1, 2]], [[3, 4], [5, 6]])
+        array([[11., 17.]])
+        """
         kernel = self.taking(as_table(X)[1]) if self.has_function else self
         X = self._table(X)
         Z = X if Z is None else self._table(Z)
+        if self.needs_numbers and self.reads_rows and X.shape[1] != Z.shape[1]:
+            raise InvalidProblemError(f"X has {X.shape[1]:,} columns and Z has {Z.shape[1]:,}. Give both the same.")
         return kernel.fitted(Z, np.ones(Z.shape[0])).matrix(X, Z)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Array:
-        """The same, for rows as a problem holds them."""
+        """The whole matrix of k, for rows that are already checked."""
         gram = self.gram(X, Z, PLAIN)
         return gram.matrix(np.arange(X.shape[0]), np.arange(Z.shape[0])) + gram.level
 

@@ -11,6 +11,7 @@ from svm_qp.kernels.gram import EXTENDED, ROUGH, Arithmetic, Gram
 from svm_qp.kernels.inner_product import inner_products
 from svm_qp.support.arrays import Array, Matrix, column_range, dense, is_sparse, squared_norms, take
 from svm_qp.support.arrays import longest_row as terms
+from svm_qp.support.docstrings import described_as
 
 FLAT = 0.01  # Below this largest exponent, the kernel's level of 1 is taken out.
 FLOAT32_GAMMA = 1e20  # Further from 1, x·z could leave the range of float32 before γ is applied.
@@ -19,7 +20,26 @@ MOST_REACH_IN_FLOAT32 = 100  # Rows that are more widths apart would lose their 
 
 @dataclass(frozen=True)
 class RBF(GammaKernel):
-    """k(x, z) = exp(−γ‖x − z‖²)"""
+    """The radial basis function, or Gaussian, kernel: k(x, z) = exp(−γ‖x − z‖²).
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        γ, above 0. "scale" is 1 / (columns · X.var()), with each row counted by its sample weight. "auto" is 1 /
+        columns.
+
+    Raises
+    ------
+    InvalidProblemError
+        If a parameter is not of the kind described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.RBF(gamma=0.5)([[0], [2]]).round(3)
+    array([[1.   , 0.135],
+           [0.135, 1.   ]])
+    """
 
     gamma: float | str = "scale"
 
@@ -60,9 +80,27 @@ class RBF(GammaKernel):
         return Gram(strip, arithmetic.dtype, size, ulps, float(reach < FLAT), row_ulps=row_ulps, own_ulps=own_ulps)
 
 
+@described_as(RBF)
 @dataclass(frozen=True)
 class Laplacian(GammaKernel):
-    """k(x, z) = exp(−γ‖x − z‖₁)"""
+    """The Laplacian kernel: k(x, z) = exp(−γ Σⱼ |xⱼ − zⱼ|).
+
+    Parameters
+    ----------
+    gamma
+        As in `RBF`.
+
+    Raises
+    ------
+    InvalidProblemError
+        As in `RBF`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.Laplacian(gamma=0.5)([[0, 0]], [[1, 1]]).round(3)
+    array([[0.368]])
+    """
 
     gamma: float | str = "scale"
 

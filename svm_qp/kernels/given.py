@@ -18,7 +18,19 @@ CANCELLED = 1e-3  # A difference below this share of its terms says nothing of t
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
-    """X is the Gram matrix. To predict, pass the kernel between the new rows and all training rows."""
+    """The kernel whose values you give: X is then the Gram matrix of the training rows.
+
+    To predict, pass the kernel between the new rows and all the training rows. The matrix is tested for negative
+    eigenvalues when the problem is made: see docs/certificate.md.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> X, y = sq.datasets.three_points()
+    >>> solution = sq.solve_dual(sq.Problem(X @ X.T, y, kernel=sq.Precomputed()))
+    >>> solution.predict([[5, 5], [0, 0]] @ X.T)
+    array([ 1, -1])
+    """
 
     reads_rows: ClassVar[bool] = False
 
@@ -43,10 +55,40 @@ class Semidefinite(Precomputed):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """`function(X, Z)` returns the matrix of k(xᵢ, zⱼ) for two blocks of rows. Threads may call it at once.
+    """A kernel from a function of your own, on rows of numbers, text or any other samples.
 
-    The blocks are copies, of the type that X has: text, a frame, or anything else that holds one entry for each sample.
-    Its whole Gram matrix is tested for convexity, unless you vouch for that with `assume_valid`.
+    Parameters
+    ----------
+    function : callable
+        ``function(X, Z)`` returns the matrix of k(xᵢ, zⱼ) for two blocks of samples, which may differ in length.
+        Several threads may call it at once.
+    assume_valid : bool, default=False
+        Skip the test for negative eigenvalues, which needs the whole Gram matrix. The certificate then rests on your
+        word. See docs/certificate.md.
+    form : object, optional
+        Leave this out. A problem records in it what type its X had.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the function is not callable. A problem raises it if the function gives the wrong shape, NaN, or an
+        indefinite matrix.
+
+    Notes
+    -----
+    The function gets writable copies, of the type that X has: an array of any dtype and any number of dimensions, a
+    pandas frame or series without its index, a sparse matrix, or a list of text or other objects. NaN is allowed.
+    Floats come as float64, and nested lists of numbers or a polars frame as an array. A value in a new row is not
+    converted to the training rows' type if that would change it. ``problem.X`` holds each sample as one row.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> def shared_letters(words, others):
+    ...     return [[len(set(word) & set(other)) for other in others] for word in words]
+    >>> problem = sq.Problem(["cat", "cart", "dog", "doge"], [0, 0, 1, 1], kernel=sq.Custom(shared_letters))
+    >>> sq.solve_dual(problem).predict(["act", "god"])
+    array([0, 1])
     """
 
     function: Callable[[Any, Any], Any]
@@ -99,6 +141,7 @@ class Custom(Kernel):
 
     @property
     def name(self) -> str:
+        """The name of the function."""
         return getattr(self.function, "__name__", type(self.function).__name__)
 
     def __repr__(self) -> str:

@@ -18,7 +18,17 @@ MOST_DENSIFIED = 2048  # columns. Wider sparse rows are multiplied as they are, 
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """k(x, z) = x·z"""
+    """The linear kernel: k(x, z) = x·z.
+
+    It is the only kernel whose solutions have a weight for each column, ``w``.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.Linear()([[1, 2], [3, 4]])
+    array([[ 5., 11.],
+           [11., 25.]])
+    """
 
     def power_series(self) -> list[Fraction]:
         return [Fraction(0), Fraction(1)]
@@ -37,7 +47,28 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(GammaKernel):
-    """k(x, z) = (γ x·z + coef0)^degree"""
+    """The polynomial kernel: k(x, z) = (γ x·z + coef0)^degree.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        The power, 0 or more.
+    gamma : float, "scale" or "auto", default="scale"
+        γ, above 0. "scale" and "auto" are computed from the rows, as for `RBF`.
+    coef0 : float, default=1.0
+        The constant. Below 0 the kernel can be indefinite, and a problem is refused if it is.
+
+    Raises
+    ------
+    InvalidProblemError
+        If a parameter is not of the kind described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.Polynomial(degree=2, gamma=1, coef0=1)([[1, 2]], [[3, 4]])
+    array([[144.]])
+    """
 
     degree: int = 3
     gamma: float | str = "scale"
@@ -80,7 +111,28 @@ class Polynomial(GammaKernel):
 
 @dataclass(frozen=True)
 class Sigmoid(GammaKernel):
-    """k(x, z) = tanh(γ x·z + coef0). It is often indefinite, and such a problem is refused."""
+    """The sigmoid kernel: k(x, z) = tanh(γ x·z + coef0).
+
+    On most data it is indefinite, so that the problem is not convex and is refused.
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        γ, above 0. "scale" and "auto" are computed from the rows, as for `RBF`.
+    coef0 : float, default=1.0
+        The constant.
+
+    Raises
+    ------
+    InvalidProblemError
+        If a parameter is not of the kind described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.Sigmoid(gamma=1, coef0=0)([[1]], [[0.5]]).round(3)
+    array([[0.462]])
+    """
 
     gamma: float | str = "scale"
     coef0: float = 1.0

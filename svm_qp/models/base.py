@@ -54,7 +54,43 @@ class Model(ABC):
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
     ) -> Solution:
-        """As `solve_primal` or `solve_dual`. The CVXPY variables and constraints then hold the solution's values."""
+        """Solve the model and certify the answer, which its variables and constraints then hold.
+
+        The solver gets the very ``cvxpy`` that you see if the problem is small and well scaled. That is: at most 500
+        rows, no column far from zero, and C, the largest k(x, x) and their product all between 10⁻⁶ and 10⁶. Otherwise
+        it gets the same model in better units, and on fewer rows, as in `solve_primal`.
+
+        Parameters
+        ----------
+        solver : str, default="auto"
+            "auto", "SMO" or an installed CVXPY solver's name, as `solve_dual` takes it.
+        tol : float, default=1e-6
+            The relative duality gap to prove.
+        max_time : float, optional
+            A limit in seconds.
+        progress : bool, default=True
+            Show a progress bar for a long solve.
+
+        Returns
+        -------
+        Solution
+            Certified to ``tol``.
+
+        Raises
+        ------
+        NotCertifiedError
+            If the gap cannot be proved in time, or at all.
+        InfeasibleError
+            If no hard margin exists, or your own constraints conflict.
+        InvalidProblemError
+            If an argument is malformed, or the problem is too large for this form.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> round(sq.Dual(sq.Problem(*sq.datasets.three_points())).solve().objective, 3)
+        0.25
+        """
         solver, clock, space = read_solver(solver, self.form), inputs.start_clock(max_time), space_of(self.problem)
         state = State.of(self.problem, tol, clock, progress, space, self._run_for)
         solution = solve(state, Request(self.form, solver, own_model=is_well_scaled(self.problem, space)))
@@ -71,7 +107,10 @@ class Model(ABC):
 
     @cached_property
     def cvxpy(self) -> Any:
-        """The whole `cp.Problem`."""
+        """The whole ``cp.Problem``. Solving it yourself gives no certificate.
+
+        A primal with a large kernel factors its Gram matrix, or is refused, when this is first read.
+        """
         self._completion = whole = self._whole()
         objective, links = (self._objective, []) if whole is None else (whole.objective, whole.links)
         vars(self)["cvxpy"] = stated = cp.Problem(objective, self._all_constraints() + links)

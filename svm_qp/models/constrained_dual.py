@@ -95,7 +95,6 @@ class ConstrainedDual(AffineDual):
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
     ) -> Solution:
-        """As `solve_dual`. The CVXPY variables and constraints then hold the solution's values."""
         if any(term.parameters() for term in self._primal._terms.values()):
             self._read_parameters()
         request = Request(self.form, read_solver(solver, self.form), own_model=self._rows is self.problem)

@@ -17,7 +17,41 @@ from svm_qp.solution import Readout, Solution
 
 
 class Dual(Model):
-    """The dual CVXPY model, with `alpha`, `constraints` (by name) and `cvxpy`."""
+    """The dual CVXPY model of a problem, which you can read and solve.
+
+    A model cannot be changed, and it can be pickled and copied.
+
+    Parameters
+    ----------
+    problem : Problem, or any other kind of problem
+        docs/models.md gives the model of each kind.
+
+    Attributes
+    ----------
+    problem : problem
+        As given.
+    alpha : cvxpy.Variable
+        α. A regression also has ``alpha_star``.
+    constraints : mapping
+        The CVXPY constraints by name, such as "nonnegative", "cap" and "balance".
+    multipliers : mapping
+        Only in the ``dual()`` of a `Primal` with your own constraints: a variable for each, by its name. For a bound on
+        ``cp.abs``, it is the sum of two.
+
+    Raises
+    ------
+    InvalidProblemError
+        If it is not given a problem, or one with a non-linear kernel and over 5,000 rows. `solve_dual` has no such
+        limit.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> model = sq.Dual(sq.Problem(*sq.datasets.three_points()))
+    >>> solution = model.solve()
+    >>> model.alpha.value.round(3), round(model.constraints["balance"].dual_value, 3)  # α and b
+    (array([0.25, 0.  , 0.25]), -2.0)
+    """
 
     form = "dual"
 

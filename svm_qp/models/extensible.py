@@ -24,6 +24,7 @@ from svm_qp.models.whole import WholePrimal
 from svm_qp.problem import inputs
 from svm_qp.solution import Solution
 from svm_qp.solving.plan import Request
+from svm_qp.support.docstrings import described_as
 
 
 class ExtensibleModel(Model):
@@ -39,7 +40,11 @@ class ExtensibleModel(Model):
 
     @property
     def w(self) -> Any:
-        """The weights. With a data frame, `w["Income"]` and `w[["Debt", "Amount"]]` pick them by column."""
+        """The weights, as a CVXPY variable. Only the linear kernel has them.
+
+        If X is a data frame, ``w["Income"]`` and ``w[["Debt", "Amount"]]`` pick them by column. Integers stay
+        positions.
+        """
         if not self.problem.is_linear:
             raise InvalidProblemError(
                 f"With the kernel {self.problem.kernel!r}, w lives in feature space, where its entries do not "
@@ -50,11 +55,36 @@ class ExtensibleModel(Model):
 
     @property
     def scores(self) -> Any:
-        """f on the training rows."""
+        """The function f on the training rows, as a CVXPY expression."""
         return self._scores[:]  # Indexing keeps CVXPY from merging it into a sum, so that a solve can find it.
 
     def f(self, X: Any) -> Any:
-        """f on any rows, as a CVXPY expression for your terms. A frame's columns are matched by name."""
+        """The function f on any rows, as a CVXPY expression for your terms.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            One or more rows. A frame's columns are matched by name.
+
+        Returns
+        -------
+        cvxpy.Expression
+            With one entry for each row. Under a non-linear kernel, it stands for f only in ``subject_to`` and
+            ``penalize``.
+
+        Raises
+        ------
+        InvalidProblemError
+            If there are no rows, or they do not have the training rows' columns.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> solution = model.subject_to(here=model.f([[1.5, 1.5]]) >= 0.5).solve()
+        >>> solution.decision_function([[1.5, 1.5]]).round(3)
+        array([0.5])
+        """
         problem = self.problem
         rows = inputs.read_new_rows(X, problem.columns, problem.X.shape[1], problem.kernel).copy()
         if rows.shape[0] == 0:
@@ -67,7 +97,34 @@ class ExtensibleModel(Model):
         return symbol
 
     def subject_to(self, /, *unnamed: Any, **constraints: Any) -> Self:
-        """A new model with these named, convex CVXPY constraints added. A name may have a list of them."""
+        """Add constraints of your own.
+
+        Parameters
+        ----------
+        *unnamed
+            Refused, since each constraint needs a name to report its price under.
+        **constraints : cvxpy.Constraint, or a list of them
+            Convex constraints on this model's variables, and on any variables and parameters of your own.
+
+        Returns
+        -------
+        Primal
+            A new model, with the same variables. This one is unchanged.
+
+        Raises
+        ------
+        InvalidProblemError
+            If a constraint is not convex, has an integer variable or another model's, or has no name or one that is
+            taken.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> solution = model.subject_to(limit=model.w[0] <= 0.3).solve()
+        >>> solution.w.round(3), round(solution.prices["limit"], 3)
+        (array([0.3, 0.7]), 0.4)
+        """
         require_names(unnamed, "subject_to(signs=model.w >= 0)")
         own = self._variables()
         parts = {name: checked_constraints(name, given, own) for name, given in constraints.items()}
@@ -79,7 +136,33 @@ class ExtensibleModel(Model):
         return model
 
     def penalize(self, /, *unnamed: Any, **terms: Any) -> Self:
-        """A new model with these named, convex CVXPY expressions added to the objective."""
+        """Add penalties of your own to the objective.
+
+        Parameters
+        ----------
+        *unnamed
+            Refused, since each penalty needs a name.
+        **terms : cvxpy.Expression
+            Convex expressions, each a single number.
+
+        Returns
+        -------
+        Primal
+            A new model, with the same variables. This one is unchanged.
+
+        Raises
+        ------
+        InvalidProblemError
+            If a penalty is not convex or not a single number, or has no name or one that is taken.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> import cvxpy as cp
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> round(model.penalize(lasso=0.1 * cp.norm1(model.w)).solve().objective, 3)
+        0.35
+        """
         require_names(unnamed, "penalize(lasso=cp.norm1(model.w))")
         model, own, objective = self._extended(terms), self._variables(), self._objective
         model._penalties = {**self._penalties, **{name: checked_penalty(name, t, own) for name, t in terms.items()}}
@@ -87,15 +170,66 @@ class ExtensibleModel(Model):
         return model
 
     def dual(self) -> Any:
-        """The `Dual` of this model, with a named multiplier for each of your constraints, which must be affine."""
+        """Derive the dual of this model, with a variable for each constraint of yours.
+
+        Returns
+        -------
+        Dual
+            Its ``multipliers`` has those variables by name. At the optimum they are the prices.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the model has a penalty, or a constraint that is not affine in w, b and f. See docs/cookbook.md.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> limited = model.subject_to(limit=model.w[0] <= 0.3)
+        >>> sq.compare(limited.solve(), limited.dual().solve()).verdict
+        'The models agree'
+        """
         from svm_qp.models.constrained_dual import dual_of
 
         return dual_of(self)
 
+    @described_as(Model.solve)
     def solve(
         self, solver: str = "auto", tol: float = 1e-6, max_time: float | None = None, progress: bool = True
     ) -> Solution:
-        """As `solve_primal`. The CVXPY variables and constraints then hold the solution's values."""
+        """Solve the model with any terms of yours, and certify the answer, which its variables and constraints then
+        hold.
+
+        `Dual.solve` says when the solver gets the very model. With terms, a bound on ``cp.abs`` goes to the solver as
+        its two sides, and under a kernel the rows given to ``f`` join the others with no weight.
+
+        Parameters
+        ----------
+        solver : str, default="auto"
+            Without terms, or with affine constraints alone, as for `solve_primal`. Under such constraints a non-linear
+            kernel has no limit on its rows, since above 500 of them "auto" uses SMO. With any other term, "auto" is
+            Clarabel, and no other method takes over if that fails.
+        tol, max_time, progress
+            As in `Dual.solve`.
+
+        Returns
+        -------
+        Solution
+            Certified to ``tol``, with the ``prices`` of your constraints.
+
+        Raises
+        ------
+        NotCertifiedError, InfeasibleError, InvalidProblemError
+            As in `Dual.solve`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> model.subject_to(level=model.w[0] == 0).solve().w.round(3)
+        array([0., 1.])
+        """
         if not self._terms:
             return super().solve(solver, tol, max_time, progress)
         request = Request(self.form, read_solver(solver, self.form), own_model=True)

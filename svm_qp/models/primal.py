@@ -17,7 +17,38 @@ from svm_qp.solution import Readout
 
 
 class Primal(ExtensibleModel):
-    """The primal CVXPY model, with `w`, `b`, `xi`, `scores`, `constraints` (by name) and `cvxpy`."""
+    """The primal CVXPY model of a problem, which you can read, solve and add your own terms to.
+
+    A term is a constraint or a penalty. docs/cookbook.md has recipes. A model cannot be changed, and it can be pickled
+    and copied.
+
+    Parameters
+    ----------
+    problem : Problem, or any other kind of problem
+        docs/models.md gives the model of each kind.
+
+    Attributes
+    ----------
+    problem : problem
+        As given.
+    b, xi : cvxpy.Variable
+        The intercept and the slacks. Other kinds of problem also have ``rho``, ``epsilon`` or ``xi_star``.
+    constraints : mapping
+        The CVXPY constraints by name, such as "margin" and "slack". Their ``dual_value`` are α and μ.
+
+    Raises
+    ------
+    InvalidProblemError
+        If it is not given a problem.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+    >>> solution = model.solve()
+    >>> model.w.value.round(3), model.constraints["margin"].dual_value.round(3)
+    (array([0.5, 0.5]), array([0.25, 0.  , 0.25]))
+    """
 
     def __init__(self, problem: Problem):
         self.problem = require_problem(problem)

@@ -1,4 +1,13 @@
-"""Pictures of solutions. Each function draws on the given Axes or on new ones, returns them, and never calls show."""
+"""Pictures of solutions. Each function draws on the given Axes or on new ones, returns them, and never calls show.
+
+docs/plots.md explains the marks, and how your labels are shown.
+
+Examples
+--------
+>>> import svm_qp as sq
+>>> ax = sq.plot.boundary(sq.solve_primal(sq.Problem(*sq.datasets.overlapping())))
+>>> ax.figure.savefig("boundary.png")
+"""
 
 from svm_qp.plot.boundary import boundary
 from svm_qp.plot.coefficients import coefficients

@@ -14,11 +14,38 @@ from svm_qp.solution.kinds import OneClassSolution, RegressionSolution
 
 
 def boundary(solution: Solution, ax: Axes | None = None, *, legend: bool = True) -> Axes:
-    """Draw the solution among its rows, with the support vectors ringed.
+    """Draw a solution among its rows, with a ring around each support vector.
 
-    For two classes: f = 0, the margins, and the rows, shaped by class and filled by deviation. With the linear kernel,
-    each slack is a segment from its row to that row's own margin. For one class: the level set f = 0, and the outliers.
-    These need two columns. For a regression: f, its tube and the slacks, over the one column of X or else over f.
+    - For two classes: the boundary f = 0, the edges f = ±1, and the rows, shaped by class and filled by deviation. With
+      the linear kernel, each slack is a segment from its row to that row's own edge.
+    - For one class: the boundary, the inliers and the outliers.
+    - For a regression: f, its tube and the slacks, over X if it has one column, and otherwise over f itself.
+
+    Parameters
+    ----------
+    solution : Solution
+        Unless it is a regression, X must have two columns of numbers, and the kernel must not be `Precomputed`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+    legend : bool, default=True
+        Whether to add a legend below.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.overlapping()))
+    >>> sq.plot.boundary(solution).get_title()
+    'Linear(), C = 1'
     """
     require_drawable(solution)
     ax = one_axes(ax, (6.4, 5.2 + room_for_names(solution.problem)))

@@ -16,7 +16,34 @@ LETTER = 0.07  # inches
 
 
 def coefficients(solution: Solution, ax: Axes | None = None, most: Any = 30) -> Axes:
-    """Draw w as one bar for each column, in order of value. Of more than `most` columns, the largest are drawn."""
+    """Draw a linear model's weights as bars, in order of value. A weight of 0 gets a dot.
+
+    Parameters
+    ----------
+    solution : Solution
+        With the linear kernel.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+    most : int, default=30
+        The most columns to draw. Those with the largest weights, of either sign, are chosen.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.breast_cancer()))
+    >>> sq.plot.coefficients(solution, most=10).get_title()
+    'Linear(), C = 1: the 10 largest of 30'
+    """
     require_solution(solution)
     if not (isinstance(most, int | np.integer) and most > 0):
         raise InvalidProblemError(f"most is {most!r}. Give the number of columns to draw, such as 30.")

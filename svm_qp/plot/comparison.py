@@ -19,7 +19,33 @@ from svm_qp.support.arrays import Array
 
 
 def comparison(report: Comparison, ax: Any = None) -> Array:
-    """`alpha_against_alpha` and `residuals` side by side, on two Axes."""
+    """Draw `plot.alpha_against_alpha` and `plot.residuals` side by side.
+
+    Parameters
+    ----------
+    report : Comparison
+        The result of `compare`.
+    ax : array of Axes, optional
+        Two, in any shape. By default, a new figure.
+
+    Returns
+    -------
+    ndarray of Axes
+        The panels, as a flat array.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.overlapping())
+    >>> report = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+    >>> sq.plot.comparison(report)[1].get_title()
+    'The models agree'
+    """
     _require_comparison(report)
     axes = panels(ax, 2, 2, (5.3, 4.4))
     alpha_against_alpha(report, axes[0])
@@ -28,7 +54,35 @@ def comparison(report: Comparison, ax: Any = None) -> Array:
 
 
 def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
-    """Draw the primal's multipliers α against the dual's variables α. Where they agree, rows lie on the diagonal."""
+    """Draw the primal's multipliers α against the dual's variables α. Where they agree, rows lie on the diagonal.
+
+    If a CVXPY model missed the optimum, its own α is drawn, and not the certified one.
+
+    Parameters
+    ----------
+    report : Comparison
+        The result of `compare`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem(*sq.datasets.overlapping())
+    >>> report = sq.compare(sq.solve_primal(problem), sq.solve_dual(problem))
+    >>> sq.plot.alpha_against_alpha(report).get_xlabel()
+    'α from the dual'
+    """
     _require_comparison(report)
     ax, rows = one_axes(ax, (5.3, 4.8)), rows_of(report.dual)
     primal, dual = _own_alpha(report.primal), _own_alpha(report.dual)
@@ -48,9 +102,33 @@ def alpha_against_alpha(report: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def residuals(report: Comparison | Certificate | Solution, ax: Axes | None = None) -> Axes:
-    """Draw each KKT residual on a log scale, beside its tolerance if it has one.
+    """Draw how far each KKT condition is from holding, on a log scale, beside its tolerance if it has one.
 
-    A log scale has no place for zero, so an exact zero is given in words, as is a check that does not apply.
+    An exact zero is given in words, and so is a check that does not apply.
+
+    Parameters
+    ----------
+    report : Comparison, Certificate or Solution
+        Whose checks to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.overlapping()))
+    >>> sq.plot.residuals(solution).get_title()
+    'Proved optimal'
     """
     checks, title = _checks(report)
     ax = one_axes(ax)

@@ -20,9 +20,33 @@ DEPTH = 30  # The axis begins at this many times less than the first α's.
 
 
 def exact_path(path: ExactPath, ax: Axes | None = None) -> Axes:
-    """Draw each row's α against C, both logarithmic. A row at its cap follows a diagonal, and leaves it at the margin.
+    """Draw each row's α against C, on logarithmic axes.
 
-    A line that falls off the bottom has reached α = 0.
+    A row at its cap follows a diagonal. A line that falls off the bottom has reached α = 0.
+
+    Parameters
+    ----------
+    path : ExactPath
+        The result of `exact_path`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> exact = sq.exact_path(sq.Problem(*sq.datasets.overlapping(20)), 0.01, 10)
+    >>> sq.plot.exact_path(exact).get_title()
+    'Linear(): 20 breakpoints'
     """
     if not isinstance(path, ExactPath):
         raise InvalidProblemError(

@@ -17,9 +17,33 @@ PANEL_WIDTHS = {1: 6.4, 2: 4.8, 3: 3.6}  # in inches, by the number of columns
 
 
 def gallery(solutions: Iterable[Solution] | Mapping[Any, Solution], ax: Any = None, *, legend: bool = True) -> Array:
-    """Draw one boundary for each solution, under one legend, and return a flat array of Axes.
+    """Draw the boundaries of several solutions side by side, under one legend.
 
-    Each title gives what differs between the panels: parameters, kernel or both. A dict's keys are used instead.
+    Parameters
+    ----------
+    solutions : iterable or dict of Solution
+        Each as `plot.boundary` takes it. A dict's keys are the titles. Otherwise the titles say what differs: the
+        parameters, the kernel or both.
+    ax : array of Axes, optional
+        One for each solution, in any shape. By default, a new figure.
+    legend : bool, default=True
+        Whether to add a legend below.
+
+    Returns
+    -------
+    ndarray of Axes
+        The panels, as a flat array.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> len(sq.plot.gallery(sq.path(sq.Problem(*sq.datasets.overlapping()), [0.01, 1])))
+    2
     """
     found = read_solutions(solutions.values() if isinstance(solutions, Mapping) else solutions)
     for solution in found:

@@ -23,10 +23,34 @@ MARGIN_NAMES: dict[type, str] = {OneClassSolution: "w·φ(x), below ρ for an ou
 
 
 def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
-    """Stack μ on α for each row, from the least margin to the greatest. Together they reach the row's Cᵢ.
+    """Draw α and μ as a bar for each row, from the least margin to the greatest. Together they reach the row's Cᵢ.
 
-    A hard margin and a squared hinge have no μ, so α stands alone.
-    In a large problem a bar is the mean of neighbouring rows.
+    A hard margin and a squared hinge have no μ, so α stands alone. Past 80 rows, those with α = 0 are cut once they
+    outnumber the rest. Past 400 bars, each is the mean of neighbouring rows.
+
+    Parameters
+    ----------
+    solution : Solution
+        Of any problem. A regression's row shows the multipliers of the tube's nearer edge.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.overlapping()))
+    >>> sq.plot.multipliers(solution).get_title()
+    'α and μ for each row'
     """
     require_solution(solution)
     ax, problem, each = one_axes(ax), solution.problem, rows_of(solution)
@@ -58,9 +82,34 @@ def multipliers(solution: Solution, ax: Axes | None = None) -> Axes:
 
 
 def alpha_against_margin(solution: Solution, ax: Axes | None = None) -> Axes:
-    """Draw each row's α against its margin y f(x), or |y − f| in a regression. KKT puts every row on one step.
+    """Draw each row's α against its margin, or against |y − f| in a regression.
 
-    Under unequal caps the height is α/Cᵢ. The step is left out where a user's terms make it untrue.
+    The KKT conditions put every row on one step, which is drawn too unless your own terms make it untrue. If the rows
+    have unequal caps, the height is α/Cᵢ.
+
+    Parameters
+    ----------
+    solution : Solution
+        Of any problem.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.overlapping()))
+    >>> sq.plot.alpha_against_margin(solution).get_ylabel()
+    'α'
     """
     require_solution(solution)
     ax, problem, each = one_axes(ax), solution.problem, rows_of(solution)

@@ -28,10 +28,32 @@ WIDTHS: dict[type, str] = {
 
 
 def path(solutions: Iterable[Solution], ax: Any = None) -> Array:
-    """Draw the objective, margin width, soft error and number of support vectors against C or ν, on four Axes.
+    """Draw the objective, margin width, soft error and number of support vectors against C or ν.
 
-    A path with validation scores has a fifth. C = inf has no place on the axis, so the hard margin is a dashed level
-    in each panel.
+    The hard margin, C = ∞, is a dashed level in each panel. An infinite margin width is left out.
+
+    Parameters
+    ----------
+    solutions : Path, or iterable of Solution
+        The result of `path`. Its validation scores, if it has any, get a fifth panel.
+    ax : array of Axes, optional
+        Four, or five with validation scores, in any shape. By default, a new figure.
+
+    Returns
+    -------
+    ndarray of Axes
+        The panels, as a flat array.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> len(sq.plot.path(sq.path(sq.Problem(*sq.datasets.overlapping()), [0.01, 0.1, 1])))
+    4
     """
     found = Path(read_solutions(solutions), getattr(solutions, "validation_scores", None))
     varied, first = found.parameter, found[0]

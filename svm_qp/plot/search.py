@@ -23,9 +23,35 @@ MOST_LABELLED = 12  # values on an axis
 
 
 def search(fitted: Any, ax: Axes | None = None, score: str | None = None) -> Axes:
-    """Draw the mean held-out score of a fitted `SVCCV` or `SVRCV`: over C and γ, or over C if there is just one γ.
+    """Draw a search's mean held-out score over C and γ, or over C alone if there is one γ.
 
-    With several scorers, `score` names the one to draw. It defaults to the one that chose the best.
+    The lowest quarter of the scores share one colour, so that the good ones can be told apart.
+
+    Parameters
+    ----------
+    fitted : SVCCV or SVRCV
+        After its ``fit``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+    score : str, optional
+        With several scorers, the name of the one to draw. By default, the one that chose the best.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that were drawn on.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is not as described.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[0.01, 1, 100]).fit(*sq.datasets.moons())
+    >>> sq.plot.search(search).get_ylabel()
+    'γ'
     """
     results = getattr(fitted, "cv_results_", {})
     if "param_C" not in results:

@@ -30,15 +30,15 @@ class Formulas(NamedTuple):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class BaseProblem(Report):
-    """Checked, copied and read-only. A kind of problem adds its parameters, its pieces, and the way back from them."""
+    """What every problem has. A kind of problem adds its parameters, its pieces, and the way back from them."""
 
     X: Matrix
-    kernel: Kernel  # with gamma as a number
-    weights: Array  # sample weight, times class weight if there is one
-    penalties: Array  # what a unit of each row's loss costs
-    index: Any  # of a pandas frame, or None
+    kernel: Kernel
+    weights: Array
+    penalties: Array
+    index: Any
     columns: tuple[Any, ...] | None
-    diagonal_shift: Array | None  # added to a given Gram matrix, to undo what rounding did to its eigenvalues
+    diagonal_shift: Array | None
 
     _suffixes: ClassVar[tuple[str, ...]] = ("",)  # of alpha, mu and xi, for each of a row's constraints
     _formulas: ClassVar[Formulas]
@@ -52,7 +52,7 @@ class BaseProblem(Report):
 
     @classmethod
     def trusted(cls, **given: Any) -> Self:
-        """A problem from values that are already checked, such as a step of the solving pipeline makes."""
+        """For svm_qp's own use: a problem from values that are already checked."""
         problem = cls.__new__(cls)
         vars(problem).update({"kernel": LINEAR, "index": None, "columns": None, "diagonal_shift": None} | given)
         problem.__setstate__({"penalties": problem._penalties()})
@@ -83,18 +83,39 @@ class BaseProblem(Report):
 
     @property
     def n(self) -> int:
+        """The number of rows."""
         return len(self.weights)
 
     @property
     def is_linear(self) -> bool:
+        """Whether the kernel is ``Linear()``."""
         return isinstance(self.kernel, Linear)
 
     @property
     def is_hard(self) -> bool:
+        """Whether C is infinite, which only a `Problem` allows."""
         return False
 
     def difference(self, other: "BaseProblem") -> str | None:
-        """The first thing in which another problem differs from this one, or None."""
+        """Say how another problem differs from this one.
+
+        Parameters
+        ----------
+        other : problem
+            Of any kind.
+
+        Returns
+        -------
+        str or None
+            The first difference that is found, or None if the two are the same problem.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> problem = sq.Problem(*sq.datasets.three_points())
+        >>> problem.difference(problem.with_C(2))
+        'C or the weights'
+        """
         if other is self:
             return None
         if type(other) is not type(self):

@@ -10,19 +10,51 @@ from svm_qp.kernels import Kernel
 from svm_qp.problem import inputs
 from svm_qp.problem.base import LINEAR, Formulas
 from svm_qp.problem.pieces import Pieces
+from svm_qp.problem.problem import Problem
 from svm_qp.problem.two_classes import SIGNS, TwoClassProblem
 from svm_qp.support.arrays import Array, Matrix
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.report import rounded_down
 
 ROUNDING = 1e-12  # A ν within this share of the largest that works is taken for that one.
 
 
+@described_as(Problem)
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class NuProblem(TwoClassProblem):
-    """Minimize ½‖w‖² − νρ + Σ weightᵢξᵢ / W subject to yᵢ f(xᵢ) ≥ ρ − ξᵢ and ξᵢ ≥ 0, where W is the total weight.
+    """ν-classification: the SVM for two classes, with a share of the rows to choose in place of C.
 
-    At most the share ν of the weight is inside the margin, and at least that share is on support vectors.
-    The other arguments are those of `Problem`.
+        minimize    ½‖w‖² − νρ + Σ pᵢξᵢ
+        subject to  yᵢ f(xᵢ) ≥ ρ − ξᵢ  and  ξᵢ ≥ 0
+
+    Here ρ is a variable, which the solution has as ``rho``, and pᵢ is row i's share of the total weight.
+
+    Parameters
+    ----------
+    X, y
+        As in `Problem`.
+    nu : float, default=0.5
+        Above 0, and at most 1. At most this share of the weight has slack, and at least this share is on support
+        vectors.
+    kernel, sample_weight, class_weight
+        As in `Problem`.
+
+    Attributes
+    ----------
+    X, y, classes, weights, penalties, index, columns, diagonal_shift
+        As in `Problem`.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the input is malformed, the kernel is indefinite, or ν is over twice the smaller class's share of the weight.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_dual(sq.NuProblem(*sq.datasets.overlapping(100), nu=0.4))
+    >>> print((solution.xi > 0).sum(), "rows with slack,", len(solution.support), "support vectors")
+    39 rows with slack, 41 support vectors
     """
 
     nu: float
@@ -41,7 +73,29 @@ class NuProblem(TwoClassProblem):
         self._take_labelled(X, y, kernel, sample_weight, class_weight, nu=inputs.read_nu(nu))
 
     def with_nu(self, nu: float) -> Self:
-        """The same rows, kernel and weights under another ν. Nothing is copied."""
+        """The same problem under another ν. The rows are not copied or checked again.
+
+        Parameters
+        ----------
+        nu : float
+            The new ν.
+
+        Returns
+        -------
+        NuProblem
+            A new problem, with the same rows, kernel and weights.
+
+        Raises
+        ------
+        InvalidProblemError
+            If ν is not above 0, or is over twice the smaller class's share of the weight.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.NuProblem(*sq.datasets.moons()).with_nu(0.2).nu
+        0.2
+        """
         return self._changed(nu=inputs.read_nu(nu))._require_feasible()
 
     def _require_feasible(self) -> Self:

@@ -9,17 +9,52 @@ from svm_qp.kernels import RBF, Kernel
 from svm_qp.problem import inputs
 from svm_qp.problem.base import BaseProblem, Formulas
 from svm_qp.problem.pieces import Pieces
+from svm_qp.problem.problem import Problem
 from svm_qp.support.arrays import Array, Matrix
+from svm_qp.support.docstrings import described_as
 
 SCALED_RBF = RBF()
 
 
+@described_as(Problem)
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class OneClassProblem(BaseProblem):
-    """Minimize ½‖w‖² − ρ + Σ weightᵢξᵢ / (νW) subject to w·φ(xᵢ) ≥ ρ − ξᵢ and ξᵢ ≥ 0, where W is the total weight.
+    """The one-class SVM, which finds a region that holds most of the rows. It takes no labels.
 
-    A row is an outlier where f(x) = w·φ(x) − ρ is negative. At most the share ν of the weight is on outliers, and at
-    least that share is on support vectors. The other arguments are those of `Problem`.
+        minimize    ½‖w‖² − ρ + Σ pᵢξᵢ / ν
+        subject to  w·φ(xᵢ) ≥ ρ − ξᵢ  and  ξᵢ ≥ 0
+
+    Here pᵢ is row i's share of the total weight. A row is an outlier where f(x) = w·φ(x) − ρ is negative. The solution
+    has ``rho``, and predicts −1 for an outlier and +1 for any other row.
+
+    Parameters
+    ----------
+    X
+        As in `Problem`.
+    nu : float, default=0.5
+        Above 0, and at most 1. At most this share of the weight is on outliers, and at least this share is on support
+        vectors.
+    kernel : Kernel, default=RBF()
+        The linear kernel seldom suits, since it can only separate the rows from the origin.
+    sample_weight
+        As in `Problem`.
+
+    Attributes
+    ----------
+    X, weights, penalties, index, columns, diagonal_shift
+        As in `Problem`.
+
+    Raises
+    ------
+    InvalidProblemError
+        As in `Problem`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> X, _ = sq.datasets.overlapping(100)
+    >>> sq.solve_dual(sq.OneClassProblem(X, nu=0.2)).predict([[0, 0], [9, 9]])
+    array([ 1, -1])
     """
 
     nu: float
@@ -32,7 +67,29 @@ class OneClassProblem(BaseProblem):
         self._take(X, rows, kernel, weights, weights=weights, nu=inputs.read_nu(nu))
 
     def with_nu(self, nu: float) -> Self:
-        """The same rows, kernel and weights under another ν. Nothing is copied."""
+        """The same problem under another ν. The rows are not copied or checked again.
+
+        Parameters
+        ----------
+        nu : float
+            The new ν.
+
+        Returns
+        -------
+        OneClassProblem
+            A new problem, with the same rows, kernel and weights.
+
+        Raises
+        ------
+        InvalidProblemError
+            If ν is not above 0 and at most 1.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.OneClassProblem([[0], [1]]).with_nu(0.2).nu
+        0.2
+        """
         return self._changed(nu=inputs.read_nu(nu))
 
     def _penalties(self) -> Array:

@@ -20,11 +20,69 @@ AnyProblem = TypeVar("AnyProblem", bound=BaseProblem)
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Problem(TwoClassProblem):
-    """Minimize ½‖w‖² + Σ Cᵢξᵢ subject to yᵢ f(xᵢ) ≥ 1 − ξᵢ and ξᵢ ≥ 0, with Cᵢ = C · weightᵢ.
+    """The soft-margin SVM for two classes, with its data.
 
-    X is an array, list, data frame or SciPy sparse matrix, and is copied. y holds any two labels, the
-    greater one positive. C=inf is the hard margin. `class_weight` is "balanced" or a dict by label.
-    With `loss="squared_hinge"` the cost is Σ Cᵢξᵢ², and with `intercept=False` f has no b.
+        minimize    ½‖w‖² + Σ Cᵢξᵢ
+        subject to  yᵢ f(xᵢ) ≥ 1 − ξᵢ  and  ξᵢ ≥ 0
+
+    Here f(x) = w·φ(x) + b, φ is the kernel's feature map, and Cᵢ is C times the weight of row i. The data is checked
+    and copied, and a problem cannot be changed. Give it to `solve_primal` or `solve_dual`.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix, of shape (rows, columns)
+        Numbers, with none missing. A frame may be from pandas or polars, and a SciPy sparse matrix stays sparse. For a
+        Dask array or frame, see docs/dask.md.
+    y : array-like of shape (rows,)
+        Any two labels. The greater is class +1. Rows are matched with X by position.
+    C : float, default=1.0
+        The cost of a unit of slack, above 0. ``float("inf")`` is the hard margin.
+    kernel : Kernel, default=Linear()
+        Such as ``RBF(gamma=0.5)``.
+    sample_weight : array-like of shape (rows,), optional
+        A number, 0 or more, for each row. A weight of 2 equals a repeated row.
+    class_weight : dict or "balanced", optional
+        A weight for each label, which multiplies those of its rows. "balanced" gives both classes the same total.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        Whether slack costs Cᵢξᵢ or Cᵢξᵢ².
+    intercept : bool, default=True
+        Whether f has a b.
+
+    Attributes
+    ----------
+    X : ndarray or sparse array
+        The rows, in float64.
+    y : ndarray
+        The labels as −1 and +1.
+    classes : ndarray
+        Your labels for −1 and +1.
+    kernel : Kernel
+        With gamma as a number. The other parameters, such as C, are attributes too.
+    weights : ndarray
+        Each row's sample weight, times its class weight if there is one.
+    penalties : ndarray
+        The cost of a unit of each row's slack in the objective.
+    index : pandas.Index or None
+        The index of your frame.
+    columns : tuple or None
+        The names of your frame's columns.
+    diagonal_shift : ndarray or None
+        What was added to the diagonal of a Gram matrix that you gave, because rounding had left it slightly indefinite.
+        A precomputed X includes it. See docs/certificate.md.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the data or a parameter is malformed, or the kernel is indefinite on these rows.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.Problem([[3, 3], [4, 3], [1, 1]], ["yes", "yes", "no"], C=10)
+    >>> problem.y
+    array([ 1.,  1., -1.])
+    >>> sq.solve_primal(problem).w.round(3)
+    array([0.5, 0.5])
     """
 
     C: float
@@ -48,11 +106,34 @@ class Problem(TwoClassProblem):
         self._take_labelled(X, y, kernel, sample_weight, class_weight, **read_parameters(C, loss, intercept))
 
     def with_C(self, C: float) -> Self:
-        """The same rows, kernel and weights under another penalty. Nothing is copied."""
+        """The same problem under another C. The rows are not copied or checked again.
+
+        Parameters
+        ----------
+        C : float
+            The new cost of a unit of slack.
+
+        Returns
+        -------
+        Problem
+            A new problem, with the same rows, kernel and weights.
+
+        Raises
+        ------
+        InvalidProblemError
+            If C is not a positive number.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.Problem(*sq.datasets.three_points()).with_C(10).C
+        10.0
+        """
         return self._changed(**read_parameters(C, self.loss, self.intercept))
 
     @property
     def is_hard(self) -> bool:
+        """Whether C is infinite, which is the hard margin."""
         return math.inf == self.C
 
     @property

@@ -13,7 +13,9 @@ from svm_qp.kernels import Kernel
 from svm_qp.problem import inputs
 from svm_qp.problem.base import LINEAR, BaseProblem, Formulas
 from svm_qp.problem.pieces import Pieces
+from svm_qp.problem.problem import Problem
 from svm_qp.support.arrays import EPS, Array, Matrix, middle, power_of_two
+from svm_qp.support.docstrings import described_as
 
 UP_AND_DOWN = np.array([1.0, -1.0])
 
@@ -34,7 +36,29 @@ class TubeProblem(BaseProblem):
         self._take(X, rows, kernel, weights, y, y=targets, weights=weights, C=read_finite_C(C), **parameters)
 
     def with_C(self, C: float) -> Self:
-        """The same rows, kernel and weights under another penalty. Nothing is copied."""
+        """The same problem under another C. The rows are not copied or checked again.
+
+        Parameters
+        ----------
+        C : float
+            The new cost of a unit of slack.
+
+        Returns
+        -------
+        problem
+            A new problem, with the same rows, kernel and weights.
+
+        Raises
+        ------
+        InvalidProblemError
+            If C is not a positive, finite number.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.RegressionProblem([[0], [1]], [0, 2]).with_C(10).C
+        10.0
+        """
         return self._changed(C=read_finite_C(C))
 
     def _penalties(self) -> Array:
@@ -73,11 +97,47 @@ class TubeProblem(BaseProblem):
         return [("y", f"{self.y.min():.6g} to {self.y.max():.6g}")]
 
 
+@described_as(Problem)
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class RegressionProblem(TubeProblem):
-    """Minimize ½‖w‖² + Σ Cᵢ(ξᵢ + ξᵢ*) subject to yᵢ − f(xᵢ) ≤ ε + ξᵢ, f(xᵢ) − yᵢ ≤ ε + ξᵢ* and ξᵢ, ξᵢ* ≥ 0.
+    """Support vector regression, in which an error of up to ε costs nothing.
 
-    y holds one number for each row, and `epsilon` is in its units. The other arguments are those of `Problem`.
+        minimize    ½‖w‖² + Σ Cᵢ(ξᵢ + ξᵢ*)
+        subject to  yᵢ − f(xᵢ) ≤ ε + ξᵢ,  f(xᵢ) − yᵢ ≤ ε + ξᵢ*  and  ξᵢ, ξᵢ* ≥ 0
+
+    The band f ± ε is called the tube. The solution's ``predict`` gives f.
+
+    Parameters
+    ----------
+    X
+        As in `Problem`.
+    y : array-like of shape (rows,)
+        The number to predict for each row, in any unit.
+    C : float, default=1.0
+        The cost of a unit of slack: above 0, and finite.
+    epsilon : float, default=0.1
+        Half the width of the tube, in the units of y. It may be 0.
+    kernel, sample_weight
+        As in `Problem`.
+
+    Attributes
+    ----------
+    y : ndarray
+        The numbers to predict, in float64.
+    X, weights, penalties, index, columns, diagonal_shift
+        As in `Problem`.
+
+    Raises
+    ------
+    InvalidProblemError
+        As in `Problem`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.RegressionProblem([[0], [1], [2]], [0, 2, 4], C=10, epsilon=0.5)
+    >>> sq.solve_primal(problem).predict([[0], [2]]).round(3)  # the flattest line within 0.5 of each row
+    array([0.5, 3.5])
     """
 
     epsilon: float
@@ -109,11 +169,40 @@ class RegressionProblem(TubeProblem):
         return {"C": f"{self.C:g}", "epsilon": f"{self.epsilon:g}"}
 
 
+@described_as(RegressionProblem)
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class NuRegressionProblem(TubeProblem):
-    """As `RegressionProblem`, with ε a variable that costs CνW, where W is the total weight.
+    """ν-regression, which finds the width of its own tube.
 
-    At most the share ν of the weight is outside the tube, and at least that share is on support vectors.
+    This is `RegressionProblem` with ε as a variable, and with νε Σ Cᵢ added to the objective. The solution has
+    ``epsilon``.
+
+    Parameters
+    ----------
+    X, y, C
+        As in `RegressionProblem`.
+    nu : float, default=0.5
+        Above 0, and at most 1. At most this share of the weight lies outside the tube, and at least this share is on
+        support vectors.
+    kernel, sample_weight
+        As in `RegressionProblem`.
+
+    Attributes
+    ----------
+    X, y, weights, penalties, index, columns, diagonal_shift
+        As in `RegressionProblem`.
+
+    Raises
+    ------
+    InvalidProblemError
+        As in `RegressionProblem`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.NuRegressionProblem([[0], [0], [1], [1]], [0, 1, 2, 3], C=100, nu=0.5)
+    >>> round(sq.solve_primal(problem).epsilon, 3)
+    0.5
     """
 
     nu: float
@@ -126,7 +215,29 @@ class NuRegressionProblem(TubeProblem):
         self._take_targets(X, y, C, kernel, sample_weight, nu=inputs.read_nu(nu))
 
     def with_nu(self, nu: float) -> Self:
-        """The same rows, kernel and weights under another ν. Nothing is copied."""
+        """The same problem under another ν. The rows are not copied or checked again.
+
+        Parameters
+        ----------
+        nu : float
+            The new ν.
+
+        Returns
+        -------
+        NuRegressionProblem
+            A new problem, with the same rows, kernel and weights.
+
+        Raises
+        ------
+        InvalidProblemError
+            If ν is not above 0 and at most 1.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.NuRegressionProblem([[0], [1]], [0, 2]).with_nu(0.2).nu
+        0.2
+        """
         return self._changed(nu=inputs.read_nu(nu))
 
     @property
@@ -156,11 +267,39 @@ class NuRegressionProblem(TubeProblem):
         return {"C": f"{self.C:g}", "nu": f"{self.nu:g}"}
 
 
+@described_as(RegressionProblem)
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class QuantileProblem(TubeProblem):
-    """Minimize ½‖w‖² + Σ Cᵢ(τξᵢ + (1 − τ)ξᵢ*) subject to yᵢ − f(xᵢ) ≤ ξᵢ, f(xᵢ) − yᵢ ≤ ξᵢ* and ξᵢ, ξᵢ* ≥ 0.
+    """Quantile regression: f estimates the value that a given share τ of the y's lie below.
 
-    τ is `quantile`. At most that share of the weight lies below f, and at most 1 − τ above it.
+        minimize    ½‖w‖² + Σ Cᵢ(τξᵢ + (1 − τ)ξᵢ*)
+        subject to  yᵢ − f(xᵢ) ≤ ξᵢ,  f(xᵢ) − yᵢ ≤ ξᵢ*  and  ξᵢ, ξᵢ* ≥ 0
+
+    Parameters
+    ----------
+    X, y, C
+        As in `RegressionProblem`.
+    quantile : float, default=0.5
+        τ, strictly between 0 and 1. At most this share of the weight lies below f, and at most 1 − τ above it.
+    kernel, sample_weight
+        As in `RegressionProblem`.
+
+    Attributes
+    ----------
+    X, y, weights, penalties, index, columns, diagonal_shift
+        As in `RegressionProblem`.
+
+    Raises
+    ------
+    InvalidProblemError
+        As in `RegressionProblem`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> problem = sq.QuantileProblem([[0]] * 5, [1, 2, 3, 4, 50], quantile=0.7)
+    >>> sq.solve_primal(problem).predict([[0]]).round(3)
+    array([4.])
     """
 
     quantile: float

@@ -32,7 +32,7 @@ class TwoClassProblem(BaseProblem):
 
     @property
     def labels(self) -> Array:
-        """y in the user's own labels."""
+        """The label of each row, as you gave it."""
         return self.classes[(self.y > 0).astype(np.intp)]
 
     @property

@@ -25,6 +25,7 @@ from svm_qp.search.scoring import ONLY, Result, Scorers, tabulated
 from svm_qp.search.trials import Job, Trial
 from svm_qp.support.arrays import Array
 from svm_qp.support.clock import Clock
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.progress import Bar
 from svm_qp.support.report import listed
 
@@ -55,7 +56,45 @@ class BaseSearch(BaseEstimator):
         return self._model().__sklearn_tags__()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **data: Any) -> Self:
-        """`groups` goes to the splitter, `sample_weight` to the fits and the scorer, and `data` to `terms`."""
+        """Score every candidate on every split, and fit the best to all rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix, of shape (rows, columns)
+            The training rows, in memory.
+        y : array-like of shape (rows,)
+            Their labels, or their numbers for a regression.
+        sample_weight : array-like of shape (rows,), optional
+            Given to the fits and to the scorer.
+        groups : array-like of shape (rows,), optional
+            Given to the splitter.
+        **data : array-like
+            Further values by row, for the ``terms`` function.
+
+        Returns
+        -------
+        self
+            The fitted search.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the data or a parameter is malformed.
+        SVMError
+            The error of a failed fit, if ``error_score`` is "raise" or every candidate has one.
+
+        Warns
+        -----
+        UserWarning
+            If the best candidate is at an end of the grid, all candidates tie, or some fits failed.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1]).fit(*sq.datasets.moons())
+        >>> search.best_params_
+        {'C': 10, 'gamma': 1}
+        """
         if self.error_score != "raise" and not isinstance(self.error_score, Real):
             raise InvalidProblemError(f'error_score is {self.error_score!r}. Give a number, or "raise".')
         model, n_jobs = self._model(), read_n_jobs(self.n_jobs)
@@ -165,11 +204,60 @@ class BaseSearch(BaseEstimator):
             raise AttributeError("This search has refit=False, so it has no model. Fit one with its best_params_.")
         return self.best_estimator_
 
+    @described_as(SVC.decision_function)
     def predict(self, X: Any) -> Array:
+        """Predict with the best estimator.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            What ``best_estimator_.predict`` gives.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1]).fit(*sq.datasets.moons())
+        >>> search.predict([[1, -0.5]])
+        array([1])
+        """
         return self._best_estimator.predict(X)
 
+    @described_as(SVC.score)
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By the scorer that chose the best candidate."""
+        """Score the best estimator on some rows, by the scorer that chose it.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `SVC.score`.
+
+        Returns
+        -------
+        float
+            By default the accuracy, or R² for a regression.
+
+        Raises
+        ------
+        InvalidProblemError
+            If there are several scorers, and a function chose among the candidates.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1]).fit(*sq.datasets.moons())
+        >>> search.score(*sq.datasets.moons(seed=1))
+        0.94
+        """
         best, weights = self._best_estimator, {} if sample_weight is None else {"sample_weight": sample_weight}
         if isinstance(self.scorer_, dict) and callable(self.refit):
             raise InvalidProblemError("No one scorer chose the best. Call scorer_[name](best_estimator_, X, y).")
@@ -180,8 +268,68 @@ class BaseSearch(BaseEstimator):
 READ_FROM_THE_DATA = ("n_features_in_", "feature_names_in_", "classes_")
 
 
+@described_as(SVC)
 class SVCCV(ClassifierMixin, BaseSearch):
-    """`GridSearchCV` over the C and γ of `SVC`, with the same scores in a fraction of the time."""
+    """An `SVC` that chooses its C and γ by cross-validation.
+
+    It gives the scores of scikit-learn's GridSearchCV in a fraction of the time, and certifies every fit.
+    docs/tuning.md describes the default grid.
+
+    Parameters
+    ----------
+    Cs : list of float or int, optional
+        The values of C to try, or how many to choose. By default it chooses 10 that suit the data.
+    gammas : list or int, optional
+        Likewise for γ, by default 5. A list may hold "scale" and "auto", which each split computes from its own rows.
+    cv : int, splitter or list of splits, optional
+        As GridSearchCV takes it. By default 5 folds, which for a classifier are stratified.
+    scoring : str, callable, list or dict, optional
+        As GridSearchCV takes it. By default the estimator's own ``score``. An error inside a scorer is raised.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate to all rows. With several scorers, the name of the one that chooses. A
+        function gets ``cv_results_``, and returns the best candidate's position.
+    n_jobs : int, optional
+        The number of joblib workers, or -1 for all. Without it, the search uses all cores as threads.
+    verbose : bool, default=True
+        Show a progress bar after two seconds, in a terminal or notebook only.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+        Also score each fit on its own training rows.
+    kernel, degree, coef0, loss, fit_intercept, class_weight, decision_function_shape, break_ties, probability
+        As in `SVC`.
+    terms, tol, solver, max_time
+        As in `SVC`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The best C and gamma.
+    best_score_ : float
+        Their mean held-out score.
+    best_index_ : int
+        Their position in ``cv_results_``.
+    best_estimator_ : estimator
+        The model that was fitted to all rows with them, and that makes the predictions.
+    cv_results_ : dict
+        As in GridSearchCV. It also has "relative_gap", each candidate's largest certified gap. A fit's time is the mean
+        over its values of C.
+    edges_ : dict
+        "lowest" or "highest" for each parameter whose best value is at an end of its list.
+    scorer_ : callable or dict
+        The scorer, or the scorers by name.
+    n_splits_ : int
+        The number of splits.
+    refit_time_ : float
+        The seconds that the last fit took.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[0.01, 1, 100]).fit(*sq.datasets.moons())
+    >>> search.best_params_, search.best_score_.round(2).item()
+    ({'C': 10, 'gamma': 1}, 0.95)
+    """
 
     _kind, score = SVC, BaseSearch.score
 
@@ -213,20 +361,120 @@ class SVCCV(ClassifierMixin, BaseSearch):
     ):
         self._keep(locals())
 
+    @described_as(SVC.decision_function)
     def decision_function(self, X: Any) -> Array:
+        """Compute the best estimator's scores.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            What ``best_estimator_.decision_function`` gives.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1]).fit(*sq.datasets.moons())
+        >>> search.decision_function([[1, -0.5]]).round(1)
+        array([1.4])
+        """
         return self._best_estimator.decision_function(X)
 
     @available_if(lambda search: search._model().predict_proba)
+    @described_as(SVC.decision_function)
     def predict_proba(self, X: Any) -> Array:
+        """Estimate probabilities with the best estimator. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            What ``best_estimator_.predict_proba`` gives.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1], probability=True).fit(*sq.datasets.moons())
+        >>> search.predict_proba([[1, -0.5]]).round(1)
+        array([[0., 1.]])
+        """
         return self._best_estimator.predict_proba(X)
 
     @available_if(lambda search: search._model().predict_proba)
+    @described_as(SVC.decision_function)
     def predict_log_proba(self, X: Any) -> Array:
+        """Estimate log-probabilities with the best estimator. This needs ``probability=True``.
+
+        Parameters
+        ----------
+        X
+            As in `SVC.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            What ``best_estimator_.predict_log_proba`` gives.
+
+        Raises
+        ------
+        InvalidProblemError, NotFittedError
+            As in `SVC.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> search = sq.SVCCV(Cs=[0.1, 10, 1000], gammas=[1], probability=True).fit(*sq.datasets.moons())
+        >>> search.predict_log_proba([[1, -0.5]]).shape
+        (1, 2)
+        """
         return self._best_estimator.predict_log_proba(X)
 
 
+@described_as(SVCCV)
+@described_as(SVR)
 class SVRCV(RegressorMixin, BaseSearch):
-    """`GridSearchCV` over the C and γ of `SVR`, as `SVCCV` is for `SVC`."""
+    """An `SVR` that chooses its C and γ by cross-validation.
+
+    It gives the scores of scikit-learn's GridSearchCV in a fraction of the time, and certifies every fit.
+
+    Parameters
+    ----------
+    Cs, gammas, cv, scoring, refit, n_jobs, verbose, error_score, return_train_score
+        As in `SVCCV`.
+    kernel, degree, coef0, epsilon, terms, tol, solver, max_time
+        As in `SVR`.
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_index_, best_estimator_, cv_results_, edges_, scorer_, n_splits_, refit_time_
+        As in `SVCCV`.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> X, _ = sq.datasets.overlapping()
+    >>> search = sq.SVRCV(Cs=[10], gammas=[0.001, 0.1, 10]).fit(X, X[:, 0] * X[:, 1])
+    >>> search.best_params_
+    {'C': 10, 'gamma': 0.1}
+    """
 
     _kind, score = SVR, BaseSearch.score
 

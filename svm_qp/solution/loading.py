@@ -15,9 +15,40 @@ CHECKED_ROWS = 50
 
 
 def load(path: str | os.PathLike[str], *, function: Any = None) -> Any:
-    """Read a saved `Solution` or `Predictor`.
+    """Read a saved solution or predictor. Loading runs no code from the file.
 
-    If its kernel is `Custom`, pass the function again (a list, if there are several).
+    Parameters
+    ----------
+    path : str or path-like
+        A file that this or any earlier version saved.
+    function : callable or list of callables, optional
+        The function of a `Custom` kernel, which a file cannot hold. If there are several, list them from left to right.
+        Without it, all that needs no kernel still works.
+
+    Returns
+    -------
+    Solution or Predictor
+        Whichever was saved.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the file is damaged, edited, not svm_qp's or from a newer version, or if the function does not give the saved
+        values.
+    OSError
+        If the file cannot be opened.
+
+    Warns
+    -----
+    UserWarning
+        Of anything that the file could not hold.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).save("solution.npz")
+    >>> sq.load("solution.npz").predict([[4, 4]])
+    array([1])
     """
     fields = saving.read(path, function)
     probe = fields.pop("probe", None)

@@ -15,23 +15,57 @@ from svm_qp.solution import saving
 from svm_qp.solution.function import ByFeatures, ByKernel
 from svm_qp.support import lazy
 from svm_qp.support.arrays import Array, Matrix, freeze
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.report import Report, Table, listed
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictor(Report):
-    """f(x) = w·φ(x) + b if there is a w, and otherwise Σ βⱼ k(zⱼ, x) + b over the support vectors zⱼ."""
+    """A small model to ship: all that prediction needs, and no other training row.
+
+    Get one from a solution's ``predictor``, or from `load`. It computes f(x) = w·φ(x) + b if it has a w, and otherwise
+    Σ βⱼ k(zⱼ, x) + b over its support vectors zⱼ.
+
+    Attributes
+    ----------
+    kernel : Kernel
+        As solved.
+    b : float
+        The intercept.
+    w : ndarray, sparse array or None
+        For the linear kernel, the columns' weights: a sparse row if X uses few of very many columns. For a polynomial
+        kernel that was solved on its explicit features, their weights, in the order of svm_qp/kernels/monomials.py.
+    beta, support_vectors : ndarray or None
+        Where there is no w: the coefficients βⱼ and the rows zⱼ.
+    support : ndarray or None
+        For `Precomputed`, in place of the support vectors: which columns of new rows are read.
+    classes : ndarray or None
+        The labels for f < 0 and for f ≥ 0, or None for a regression.
+    columns : tuple or None
+        The names of the columns.
+    width : int
+        The number of columns.
+    certificate : Certificate
+        That of the solution.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> predictor = sq.solve_dual(sq.Problem(*sq.datasets.moons(), kernel=sq.RBF(1))).predictor
+    >>> predictor.support_vectors.shape
+    (40, 2)
+    """
 
     kernel: Kernel
     b: float
-    classes: Array | None  # the labels for f < 0 and for f ≥ 0, or None for a regression
+    classes: Array | None
     columns: tuple[Any, ...] | None
-    width: int  # the number of columns that new rows have
+    width: int
     certificate: Certificate
-    w: Matrix | None = None  # on the columns or a polynomial's monomials. It is a sparse row if few columns are used.
+    w: Matrix | None = None
     beta: Array | None = None
     support_vectors: Matrix | None = None
-    support: Array | None = None  # in their place, for a precomputed kernel: which columns of new rows are read
+    support: Array | None = None
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
@@ -44,18 +78,87 @@ class Predictor(Report):
         self.__post_init__()
 
     def decision_function(self, X: Any) -> Array:
-        """f(x) for each row. A frame's columns are matched by name."""
+        """Compute f(x) for each row.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            New rows. A frame's columns are matched by name. For rows on Dask, the result is a lazy Dask array.
+
+        Returns
+        -------
+        ndarray
+            For two classes, it is positive towards the greater label.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the rows do not have the training rows' columns, or a value is missing.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).predictor.decision_function([[4, 4]]).round(3)
+        array([2.])
+        """
         return lazy.by_chunk(self._scores, X) if lazy.is_lazy(X) else self._scores(X)
 
+    @described_as(decision_function)
     def predict(self, X: Any) -> Array:
-        """The label for each row: the greater one where f(x) ≥ 0. For a regression, f(x) itself."""
+        """Predict each row's label, or its number in a regression.
+
+        Parameters
+        ----------
+        X
+            As in `Predictor.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            The greater of your labels where f(x) ≥ 0, and elsewhere the lesser. For one class, +1 and −1. For a
+            regression, f(x).
+
+        Raises
+        ------
+        InvalidProblemError
+            As in `Predictor.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).predictor.predict([[4, 4], [0, 0]])
+        array([ 1, -1])
+        """
         if lazy.is_lazy(X):
             return lazy.by_chunk(self.predict, X)
         scores = self._scores(X, for_signs=self.classes is not None)
         return scores if self.classes is None else self.classes[(scores >= 0).astype(np.intp)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, with no pickle, which `load` reads."""
+        """Write the predictor to one file, which `load` reads, and so does NumPy alone. See docs/saving.md.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write. An existing file is replaced only by a complete one.
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written.
+
+        Warns
+        -----
+        UserWarning
+            Of anything that a file cannot hold, such as the function of a `Custom` kernel.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).predictor.save("model.npz")
+        >>> sq.load("model.npz").predict([[4, 4]])
+        array([1])
+        """
         saving.write_predictor(path, self)
 
     def _scores(self, X: Any, for_signs: bool = False) -> Array:

@@ -53,10 +53,21 @@ class Price(NamedTuple):
 
 
 class Prices(Report, Mapping[str, Any]):
-    """How fast the optimal objective falls as each named constraint is loosened.
+    """How fast the optimal objective falls as each of your constraints is loosened.
 
-    To loosen `a <= t` is to raise t, and to loosen `a >= t` is to lower it, so those prices are never
-    negative. For `a == t` the price is the fall per unit rise in t, and has either sign.
+    Get it from a solution's ``prices``. It reads as a dict from a constraint's name to its multiplier: a number, or an
+    array for a vector constraint or a list. A name that it lacks raises `UnknownNameError`.
+
+    To loosen ``a <= t`` is to raise t, and to loosen ``a >= t`` is to lower it, so those prices are never negative. For
+    ``a == t`` the price is the fall for each unit that t rises, and may have either sign.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+    >>> prices = model.subject_to(limit=model.w <= [0.3, 1]).solve().prices
+    >>> prices["limit"].round(3), prices.binds
+    (array([0.4, 0. ]), {'limit': True})
     """
 
     def __init__(self, entries: Mapping[str, Price]):
@@ -73,11 +84,28 @@ class Prices(Report, Mapping[str, Any]):
 
     @property
     def binds(self) -> dict[str, bool]:
-        """For each constraint, whether it holds the solution back."""
+        """A dict that says, for each constraint, whether it holds the solution back."""
         return {name: price.binds for name, price in self.entries.items()}
 
     def to_frame(self) -> pd.DataFrame:
-        """A line for each entry of each constraint, with the column or row that it is about."""
+        """Tabulate the prices.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each entry of each constraint: its name, the column or row that the entry is about, its price,
+            and whether it binds.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> prices = model.subject_to(limit=model.w <= [0.3, 1]).solve().prices
+        >>> prices.to_frame().round(3)
+          constraint     entry  price  binds
+        0      limit  column 0    0.4   True
+        1      limit  column 1    0.0  False
+        """
         lines = [
             (name, entry, value, price.binds and value != 0)
             for name, price in self.entries.items()
@@ -86,7 +114,31 @@ class Prices(Report, Mapping[str, Any]):
         return Frame(lines, columns=["constraint", "entry", "price", "binds"])
 
     def explain(self, name: str) -> str:
-        """In plain words, what loosening this constraint would gain."""
+        """Say in words what loosening a constraint would gain.
+
+        Parameters
+        ----------
+        name : str
+            The constraint's name.
+
+        Returns
+        -------
+        str
+            A sentence or two. For a vector constraint, they name the entry with the highest price.
+
+        Raises
+        ------
+        UnknownNameError
+            If no constraint has this name.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> model = sq.Primal(sq.Problem(*sq.datasets.three_points()))
+        >>> prices = model.subject_to(limit=model.w <= [0.3, 1]).solve().prices
+        >>> print(prices.explain("limit"))
+        1 of 2 entries binds. Loosening it for column 0, the dearest, lowers the objective by about 0.4 per unit.
+        """
         price = self.entries[name]
         if not price.binds:
             return "It does not bind: loosening it gains nothing."

@@ -12,26 +12,64 @@ MODEL_TOL = 1e-4  # A model whose raw answer misses the optimum by a larger shar
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Readout(Report):
-    """What the CVXPY variables and constraints held, in the user's units and before any refinement."""
+    """What a CVXPY model returned, in your units, before svm_qp polished it.
+
+    Get one from a solution's ``readout``. If rows were replaced by their mean, they share its α and μ in proportion to
+    their weights. A row that was left out of the model has α = 0 and μ = Cᵢ.
+
+    Attributes
+    ----------
+    form : {"primal", "dual"}
+        Which model ran.
+    solver, status : str
+        The CVXPY solver, and what it reported.
+    objective : float
+        The model's optimal value.
+    alpha, xi, margins : ndarray
+        As in a `Solution`.
+    mu : ndarray or None
+        It is None if the model has no constraint ξ ≥ 0, as the dual has not.
+    b : float
+        The intercept.
+    w : ndarray or None
+        For the linear kernel.
+    alpha_star, mu_star, xi_star, rho, epsilon : ndarray, float or None
+        For the problems that have them.
+    prices : dict
+        Under your own affine constraints, their multipliers by name.
+    multipliers : ndarray or None
+        The same, as one array.
+    miss : float
+        How far this answer is from the certified optimum, as a share of that. It is the worst of four numbers: the
+        model's optimal value, the dual objective at its α, the primal objective at its w and b, and that at its w and
+        ξ.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> readout = sq.solve_primal(sq.Problem(*sq.datasets.three_points())).readout
+    >>> readout.solver, readout.status, readout.miss < 1e-8
+    ('CLARABEL', 'optimal', True)
+    """
 
     status: str
     alpha: Array
-    mu: Array | None  # None for a model that has no constraint ξ ≥ 0 to read
+    mu: Array | None
     xi: Array
     b: float
-    form: str  # "primal" or "dual"
+    form: str
     solver: str
-    objective: float = math.nan  # the model's optimal value
-    w: Array | None = None  # for the linear kernel
+    objective: float = math.nan
+    w: Array | None = None
     margins: Array | None = None
-    miss: float = math.nan  # how far these numbers are from the certified optimum, as a share of it
-    alpha_star: Array | None = None  # These three are a regression's.
+    miss: float = math.nan
+    alpha_star: Array | None = None
     mu_star: Array | None = None
     xi_star: Array | None = None
     rho: float | None = None
     epsilon: float | None = None
-    prices: dict[str, Any] = field(default_factory=dict)  # under the user's affine constraints, by name
-    multipliers: Array | None = None  # the same, for each line of their matrices
+    prices: dict[str, Any] = field(default_factory=dict)
+    multipliers: Array | None = None
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())

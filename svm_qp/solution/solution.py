@@ -19,6 +19,7 @@ from svm_qp.solution.prices import Affine, Prices
 from svm_qp.solution.readout import Readout
 from svm_qp.support.arrays import Array, Matrix, freeze, stacked, take
 from svm_qp.support.columns import used_columns
+from svm_qp.support.docstrings import described_as
 from svm_qp.support.frames import Frame
 from svm_qp.support.report import Report, Table, listed
 
@@ -30,32 +31,95 @@ ON_MARGIN = 1e-6  # A row within so many units of the margin is reported as on i
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Report):
-    """A certified answer. The solutions in kinds.py add what ν, one class and regression have besides."""
+    """The answer to a problem, with the proof that it is optimal.
 
-    problem: Any  # of any kind
+    The solving functions and `load` make it, and it cannot be changed. Arrays have an entry for each training row, in
+    your order, unless said otherwise. docs/notation.md gives each symbol's name.
+
+    Attributes
+    ----------
+    problem : problem
+        What was solved.
+    certificate : Certificate
+        The proof.
+    w : ndarray or None
+        The weight of each column. It is None unless the kernel is linear.
+    b : float
+        The intercept.
+    b_interval : tuple of two floats
+        The least and the greatest b that is optimal.
+    w_norm : float
+        ‖w‖, for any kernel.
+    alpha, mu : ndarray
+        The multipliers of each row's margin constraint, and of ξ ≥ 0. Off the margin they are exactly 0 or Cᵢ. Under a
+        hard margin μ is infinite.
+    xi : ndarray
+        The slacks.
+    margins : ndarray
+        yᵢ f(xᵢ). For one class it is w·φ(xᵢ), and for a regression yᵢ − f(xᵢ).
+    rho : float
+        Only for ν-classification and one class.
+    alpha_star, mu_star, xi_star : ndarray
+        Only for a regression. They are for a row below the tube, and those with no star for a row above it.
+    epsilon : float
+        Only for a regression: half the width of the tube.
+    beta : ndarray or None
+        For a non-linear kernel, the coefficients in f(x) = Σ βᵢ k(xᵢ, x) + b. They are αᵢyᵢ, or αᵢ − αᵢ*, except under
+        your own terms, or where equal rows have opposite labels at a huge C.
+    new_rows, new_beta : ndarray or None
+        For a non-linear kernel, any rows that your terms gave to ``f``, and their β. The sum for f(x) includes them.
+    monomial_w : ndarray or None
+        If a polynomial kernel was solved on its explicit features, the products of columns: their weights. Prediction
+        then uses these, since β would lose digits.
+    prices : Prices
+        The multipliers of your own constraints.
+    terms : dict
+        Your own constraints and penalties as text, by name, with the values that their parameters had.
+    solver : str
+        What found the answer: a CVXPY solver's name, "SMO", "coordinate descent", "Newton", "interior point",
+        "parametric active set" on an exact path, or "active set" if that method mended a model's wrong answer.
+    form : {"primal", "dual", None}
+        The CVXPY model whose own answer was within 10⁻⁴ of the optimum, or None if no model ran or it missed.
+    readout : Readout or None
+        What the CVXPY model returned, even if it missed. It is None if no model returned anything.
+    route : str
+        The steps that ran, for people to read. A "guess" is a rough first solve. "Pooled" means that rows far from the
+        margin were replaced by their means. "Refined" means that the KKT equations were solved to polish the answer.
+    affine, with_new_rows : object
+        For the use of `compare`, under your own constraints. They are not saved.
+
+    Examples
+    --------
+    >>> import svm_qp as sq
+    >>> solution = sq.solve_primal(sq.Problem(*sq.datasets.three_points(), C=10))
+    >>> solution.alpha.round(3), solution.mu.round(3), solution.support
+    (array([0.25, 0.  , 0.25]), array([ 9.75, 10.  ,  9.75]), array([0, 2]))
+    """
+
+    problem: Any
     alpha: Array
     mu: Array
     xi: Array
-    margins: Array  # yᵢ f(xᵢ)
-    w: Array | None  # for the linear kernel
-    beta: Array | None  # for the others: f(x) = Σ βᵢ k(xᵢ, x) + b, and β = αy unless the user added terms
-    monomial_w: Array | None  # w on a polynomial kernel's monomials, where β alone would lose digits
+    margins: Array
+    w: Array | None
+    beta: Array | None
+    monomial_w: Array | None
     b: float
     b_interval: tuple[float, float]
     w_norm: float
     certificate: Certificate
     solver: str
-    form: str | None  # "primal" or "dual" if that CVXPY model's own answer was close to this one
-    route: str  # the steps that led here, in words
+    form: str | None
+    route: str
     readout: Readout | None = None
     prices: Prices = field(default_factory=lambda: Prices({}))
-    terms: dict[str, str] = field(default_factory=dict)  # the user's constraints and penalties, as text
-    new_rows: Matrix | None = None  # those given to a model's f, which the kernel's sum then has besides the problem's
+    terms: dict[str, str] = field(default_factory=dict)
+    new_rows: Matrix | None = None
     new_beta: Array | None = None
 
     # What `compare` needs under the user's affine constraints. Neither is saved.
     affine: Affine | None = None
-    with_new_rows: "Solution | None" = None  # of the problem that has all the new rows, with no weight
+    with_new_rows: "Solution | None" = None
 
     _slack_place = "inside it"  # where a row with slack is, seen from the margin
 
@@ -68,16 +132,19 @@ class Solution(Report):
 
     @property
     def objective(self) -> float:
+        """The primal objective of this solution, P."""
         return self.certificate.primal
 
     @property
     def scores(self) -> Array:
-        """f on the training rows."""
+        """The function f on the training rows."""
         return self.margins * self.problem.y
 
     @property
     def coefficients(self) -> pd.Series:
-        """w by the columns' names."""
+        """The weights w as a pandas Series, by column name. It raises `InvalidProblemError` unless the kernel is
+        linear.
+        """
         if self.w is None:
             raise InvalidProblemError(
                 f"With the kernel {self.problem.kernel!r}, the columns have no coefficients. Use the linear kernel, "
@@ -88,23 +155,23 @@ class Solution(Report):
 
     @property
     def support(self) -> Array:
-        """The numbers of the rows with α > 0."""
+        """The positions of the support vectors: the rows with α > 0, or in a regression α* > 0."""
         return np.flatnonzero((self._answer.alpha > 0).any(axis=1))
 
     @property
     def free(self) -> Array:
-        """The numbers of the rows with 0 < α < C, which lie on the margin."""
+        """The positions of the free support vectors, whose multiplier is strictly between 0 and its cap."""
         alpha, mu, *_ = self._answer
         return np.flatnonzero(((alpha > 0) & (mu > 0)).any(axis=1))  # type: ignore[operator]
 
     @property
     def soft_error(self) -> float:
-        """Σ weightᵢ·ξᵢ, which is Σ ξᵢ if no weights were given."""
+        """The sum of all slacks, each times its row's weight."""
         return float((self.problem.weights @ self._answer.xi).sum())
 
     @property
     def margin_width(self) -> float:
-        """2/‖w‖, the distance between the two margins."""
+        """2/‖w‖. It is 2ρ/‖w‖ in ν-classification, ρ/‖w‖ for one class, and 2ε in a regression."""
         return math.inf if self.is_constant else 2 / self.w_norm
 
     @property
@@ -115,7 +182,7 @@ class Solution(Report):
 
     @cached_property
     def predictor(self) -> Predictor:
-        """The small model: f, the labels, the column names and the certificate, with no row that f does not need."""
+        """The `Predictor`: a small model, with no training row that predictions do not need."""
         problem = self.problem
         parts: dict[str, Any] = {"w": self._explicit_w}
         if self.w is not None and used_columns(problem.X) is not None:
@@ -130,20 +197,110 @@ class Solution(Report):
         width = problem.X.shape[1]
         return Predictor(problem.kernel, self.b, self._classes, problem.columns, width, self.certificate, **parts)
 
+    @described_as(Predictor.decision_function)
     def decision_function(self, X: Any) -> Array:
-        """f(x) for each row. A frame's columns are matched by name."""
+        """Compute f(x) for each row.
+
+        Parameters
+        ----------
+        X
+            As in `Predictor.decision_function`.
+
+        Returns
+        -------
+        ndarray
+            As in `Predictor.decision_function`.
+
+        Raises
+        ------
+        InvalidProblemError
+            As in `Predictor.decision_function`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).decision_function([[4, 4]]).round(3)
+        array([2.])
+        """
         return self.predictor.decision_function(X)
 
+    @described_as(Predictor.predict)
     def predict(self, X: Any) -> Array:
-        """The label for each row: the greater one where f(x) ≥ 0, or −1 for an outlier. For a regression, f(x)."""
+        """Predict each row's label, or its number in a regression.
+
+        Parameters
+        ----------
+        X
+            As in `Predictor.predict`.
+
+        Returns
+        -------
+        ndarray
+            As in `Predictor.predict`.
+
+        Raises
+        ------
+        InvalidProblemError
+            As in `Predictor.predict`.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).predict([[4, 4], [0, 0]])
+        array([ 1, -1])
+        """
         return self.predictor.predict(X)
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for each training row, under the user's own index."""
+        """Tabulate the training rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line for each row, under your own index, with its label, margin, ξ, α and μ. Its ``case`` is "outside",
+            "on" or "inside" for a margin above, at or below 1, or ρ under ν. Its ``deviation`` is "none", "small", or
+            "large" for a row on or across the boundary. For one class, it has f as ``score``, and the cases "inlier",
+            "on" and "outlier". For a regression, it has y, f as ``fitted``, the residual and the starred values, and a
+            row is "inside", "on", "above" or "below" the tube.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_primal(sq.Problem(*sq.datasets.three_points())).to_frame().round(2)
+           label  margin   xi  alpha    mu     case deviation
+        0      1     1.0  0.0   0.25  0.75       on      none
+        1      1     1.5  0.0   0.00  1.00  outside      none
+        2     -1     1.0  0.0   0.25  0.75       on      none
+        """
         return Frame(self._columns(self._cases()), index=self.problem.index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, with no pickle. An existing file is replaced only by a complete one."""
+        """Write the whole solution, training rows included, to one file that `load` reads.
+
+        The file has no pickle, and opens in every later version. See docs/saving.md.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write, by custom a name that ends in ".npz". An existing file is replaced only by a complete one.
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written.
+
+        Warns
+        -----
+        UserWarning
+            Of anything that a file cannot hold, such as the function of a `Custom` kernel.
+
+        Examples
+        --------
+        >>> import svm_qp as sq
+        >>> sq.solve_dual(sq.Problem(*sq.datasets.three_points())).save("solution.npz")
+        >>> sq.load("solution.npz").alpha.round(3)
+        array([0.25, 0.  , 0.25])
+        """
         saving.write(path, self)
 
     @property
