@@ -26,8 +26,9 @@ def solve_primal(
         What to solve.
     solver : str, default="auto"
         "auto" runs the model on Clarabel. If that would be slow or does not certify, one of svm_qp's own methods
-        finishes the solve. The name of an installed CVXPY solver, such as "CLARABEL" or "OSQP", runs the model on that
-        solver and no other. OSQP often stalls on unscaled data, and the call then raises.
+        finishes the solve. The name of an installed CVXPY solver, such as "CLARABEL" or "OSQP", runs the
+        model on that solver. If it stalls, as OSQP often does on unscaled data, svm_qp tries only to repair its
+        answer, and raises if that fails. The solution's ``solver`` then says "active set".
     tol : float, default=1e-6
         The relative duality gap to prove, between 0 and 1.
     max_time : float, optional

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 
 class SVMError(Exception):
-    """The base class of every error that svm_qp raises on purpose.
+    """The base class of svm_qp's own errors.
+
+    It does not cover an ``OSError`` from a file, or an estimator's ``NotFittedError`` and ``AttributeError``.
 
     Examples
     --------

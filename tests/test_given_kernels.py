@@ -1,6 +1,7 @@
 """Gram matrices and kernel functions that users bring: which are convex, and what is certified of them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
@@ -144,3 +145,18 @@ def test_a_matrix_of_counts_in_which_most_rows_half_overlap_the_shortest(roundin
     rows, y = np.array([[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 0, 1]] * 3, rounding), np.arange(12) % 2
     solution = sq.SVC(kernel="precomputed").fit(rows @ rows.T, y).solution_
     assert solution.objective == pytest.approx(4 / 3)
+
+
+@pytest.mark.parametrize(
+    ("samples", "function"),
+    [
+        (["cat", "cart", "dog", "doge"], lambda A, B: [[len(set(a) & set(b)) for b in B] for a in A]),
+        (pd.DataFrame({"a": [1, 2, 3, 4], "b": list("wxyz")}), lambda A, B: np.outer(A["a"], B["a"])),
+        (np.arange(16.0).reshape(4, 2, 2), lambda A, B: np.einsum("aij,bij->ab", A, B)),
+    ],
+    ids=["text", "frame", "images"],
+)
+def test_a_problems_kernel_gives_the_gram_matrix_of_its_own_rows(samples, function):
+    problem = sq.Problem(samples, [0, 0, 1, 1], kernel=sq.Custom(function))
+    for rows in (problem.X, samples):
+        assert np.array_equal(problem.kernel(rows), function(samples, samples))

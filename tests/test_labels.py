@@ -148,3 +148,19 @@ def test_a_notebook_shows_the_text_in_a_frame_as_typed():
             assert "mathjax_ignore" in shown._repr_html_() and "<b>" not in shown._repr_html_()
         assert b"svm_qp" not in pickle.dumps(frame) and pickle.loads(pickle.dumps(frame)).equals(frame)
     assert pd.get_option("display.html.use_mathjax")
+
+
+@pytest.mark.parametrize(("shape", "size"), [((2, 2), (6.4, 4.8)), ((1, 3), (9, 3)), ((1, 1), (3.5, 3))])
+def test_a_legend_shrinks_to_suit_a_small_panel(shape, size):
+    axes = np.ravel(plt.subplots(*shape, figsize=size, layout="compressed")[1])
+    for ax in axes:
+        plot.boundary(sq.solve_dual(labelled("ab")), ax)
+    assert_legends_are_clear(axes)
+    assert all(ax.bbox.width / ax.figure.dpi > 1 for ax in axes)
+
+
+def test_the_legend_of_a_dark_panel_in_a_light_figure_is_dark_too():
+    ax = plt.subplots(subplot_kw={"facecolor": "black"})[1]
+    legend = plot.boundary(sq.solve_dual(labelled("ab")), ax).get_legend()
+    assert legend.get_frame_on() and legend.get_frame().get_facecolor() == ax.get_facecolor()
+    assert min(to_rgba(legend.get_texts()[0].get_color())) > 0.8

@@ -109,3 +109,11 @@ def test_a_kernel_predictor_holds_no_other_row(kernel, tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(sq.InvalidProblemError, match="truncated"):
         sq.load(path)
+
+
+def test_numpy_alone_reads_text_labels_that_came_from_pandas(tmp_path):
+    predictor = sq.solve_dual(sq.Problem(*sq.datasets.breast_cancer())).predictor
+    predictor.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as model:
+        assert model["classes"].tolist() == ["benign", "malignant"]
+    assert sq.load(tmp_path / "model.npz").classes.dtype == predictor.classes.dtype

@@ -87,5 +87,7 @@ class ConstrainedPair(Pair):
             loose = (
                 "" if residual <= min(most, near) else room.alpha_excuse or "not pinned down" * bool(residual <= most)
             )
-            checks.append(Check(f"{kind}_{name}", f"{name}: {meaning}", residual, min(most, near), excuse or loose))
+            checks.append(
+                Check(f"{kind}_{name}", f"{name}: {meaning}", float(residual), min(most, near), excuse or loose)
+            )
         return checks

@@ -137,7 +137,7 @@ def leave_one_out(solution: Solution, progress: bool = True, max_time: float | N
     Raises
     ------
     InvalidProblemError
-        If the solution is not as described.
+        If the solution is not as described, or its ν is infeasible without some row.
     NotCertifiedError
         If time runs out, or a fit cannot be certified.
 

@@ -142,8 +142,8 @@ class Pair:
             *([balance] if len(pieces.sums) else []),
             *slackness,
             *(Check(name, f"same {name}", difference, room.b) for name, difference in offsets.items()),
-            Check("alpha", "same alpha", alphas, room.alpha, room.alpha_excuse),
-            Check("decisions", "same decision values", abs(p.scores - d.scores)[pieces.span > 0].max(), room.f),
+            Check("alpha", "same alpha", float(alphas), room.alpha, room.alpha_excuse),
+            Check("decisions", "same decision values", float(abs(p.scores - d.scores)[pieces.span > 0].max()), room.f),
         )
 
     def _stationarity(self, room: Room) -> Check:

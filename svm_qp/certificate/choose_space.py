@@ -62,4 +62,5 @@ def prefers_monomials(problem: BaseProblem) -> bool:
         return largest * float(pieces.span.max()) > GRAM_REACH * pieces.unit
     # With no targets, the margin is at most the rows' spread, and nothing tells beforehand how much less.
     K = kernel(X[:: 1 + problem.n // SAMPLE])
-    return monomial_count(kernel, X.shape[1]) <= FEW_MONOMIALS or largest > NU_REACH * (K.diagonal().mean() - K.mean())
+    spread = float(K.diagonal().mean() - K.mean())
+    return monomial_count(kernel, X.shape[1]) <= FEW_MONOMIALS or largest > NU_REACH * spread

@@ -47,7 +47,7 @@ def solved_stacks(parts: Parts, options: Options) -> Iterator[Stacked]:
     small = np.flatnonzero(sizes <= SMALL - sizes.min())
     if len(small) < 2:
         return
-    per_set = min(MOST_ROWS // sizes[small].max(), MOST_CLASSES)
+    per_set = min(MOST_ROWS // int(sizes[small].max()), MOST_CLASSES)
     sets, parts = [small[start : start + per_set] for start in range(0, len(small), per_set)], parts.narrowed()
     if len(sets) == 2:
         sets = [small]

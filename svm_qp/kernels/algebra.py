@@ -104,7 +104,8 @@ class Kernel(ABC):
         >>> sq.Linear()([[1, 2]], [[3, 4], [5, 6]])
         array([[11., 17.]])
         """
-        kernel = self.taking(as_table(X)[1]) if self.has_function else self
+        form = self.given_form
+        kernel = self if form is None or form.is_table(X) else self.taking(as_table(X)[1])
         X = self._table(X)
         Z = X if Z is None else self._table(Z)
         if self.needs_numbers and self.reads_rows and X.shape[1] != Z.shape[1]:

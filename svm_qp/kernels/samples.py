@@ -21,6 +21,11 @@ class Form:
     dtypes: tuple[Any, ...] = ("float64",)  # a frame has one for each column
     columns: tuple[Any, ...] = ()
 
+    def is_table(self, X: Any) -> bool:
+        """Whether X is laid out as `as_table` gives samples of this form, as a problem's own X is."""
+        width = {"list": 1, "series": 1, "frame": len(self.columns)}.get(self.container, np.prod(self.shape))
+        return isinstance(X, np.ndarray) and X.shape[1:] == (width,)
+
     def given(self, rows: Matrix) -> Any:
         """A copy of some of the table's rows, which the function may write to."""
         if is_sparse(rows):

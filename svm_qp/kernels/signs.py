@@ -14,7 +14,7 @@ def sure_scores(gram: Gram, beta: Array, b: float, rows: Array) -> Array:
     assert gram.own_ulps is not None
     left, right = gram.own_ulps[0][rows], gram.own_ulps[1] + (WIDTH + 4)  # with the rounding in a tile's sum
     # l + r ≤ (l + c)·max(1, r/c) for any c, so that one more product bounds the error.
-    usual, unit = right.mean(), power_of_two(abs(beta).max() or 1)
+    usual, unit = right.mean(), power_of_two(float(abs(beta).max()) or 1)
     factors = np.float32([beta / unit, abs(beta) / unit * np.maximum(1, right / usual)])  # type: ignore[arg-type]
     sums = np.zeros((2, len(rows)))
 

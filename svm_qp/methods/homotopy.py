@@ -91,7 +91,7 @@ class Homotopy:
 
     def tidied(self, pieces: Pieces, beta: Array) -> Array:
         """A β on some path from here, with each distance from a bound closed that is only rounding."""
-        return pieces.tidied(beta, NEGLIGIBLE_BETA * np.minimum(pieces.span, max(self._size, abs(beta).max())))
+        return pieces.tidied(beta, NEGLIGIBLE_BETA * np.minimum(pieces.span, abs(beta).max(initial=self._size)))
 
     def _residual(self) -> Array:
         pieces = self.pieces

@@ -56,7 +56,7 @@ class Model(ABC):
     ) -> Solution:
         """Solve the model and certify the answer, which its variables and constraints then hold.
 
-        The solver gets the very ``cvxpy`` that you see if the problem is small and well scaled. That is: at most 500
+        The solver gets this model's ``cvxpy`` unchanged if the problem is small and well scaled. That is: at most 500
         rows, no column far from zero, and C, the largest k(x, x) and their product all between 10⁻⁶ and 10⁶. Otherwise
         it gets the same model in better units, and on fewer rows, as in `solve_primal`.
 

@@ -201,8 +201,8 @@ class ExtensibleModel(Model):
         """Solve the model with any terms of yours, and certify the answer, which its variables and constraints then
         hold.
 
-        `Dual.solve` says when the solver gets the very model. With terms, a bound on ``cp.abs`` goes to the solver as
-        its two sides, and under a kernel the rows given to ``f`` join the others with no weight.
+        `Dual.solve` says when the solver gets ``cvxpy`` unchanged. Even then, a bound on ``cp.abs`` becomes two
+        constraints, and under a kernel any rows that you passed to ``f`` are added as training rows of weight 0.
 
         Parameters
         ----------

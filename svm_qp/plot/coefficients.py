@@ -51,7 +51,7 @@ def coefficients(solution: Solution, ax: Axes | None = None, most: Any = 30) -> 
     shown = w.iloc[np.argsort(-abs(w.to_numpy()), kind="stable")[:most]].sort_values(kind="stable")
     names = [f"column {name}" if solution.problem.columns is None else str(name) for name in shown.index]
     names = [shortened(name, LONGEST_NAME) for name in names]
-    ax = one_axes(ax, (5.4 + LETTER * max(map(width_of, names)), 1.6 + 0.22 * len(shown)))
+    ax = one_axes(ax, (5.4 + LETTER * max(map(width_of, names)), 1.8 + 0.22 * len(shown)))
     places, shades = np.arange(len(shown)), shades_on(ax)
 
     ax.barh(places, shown, color=np.where(shown > 0, VERMILION, BLUE), gid="coefficients")
@@ -62,7 +62,11 @@ def coefficients(solution: Solution, ax: Axes | None = None, most: Any = 30) -> 
     ax.set_ylim(-0.7, len(shown) - 0.3)
 
     classes = getattr(solution.problem, "classes", None)
-    write(ax, "xlabel", "w" if classes is None else f"w: positive towards {classes.tolist()[1]}")
+    write(
+        ax,
+        "xlabel",
+        "w" if classes is None else f"w: positive towards {shortened(str(classes.tolist()[1]), LONGEST_NAME)}",
+    )
     part = f": the {len(shown)} largest of {len(w):,}" if len(shown) < len(w) else ""
     write(ax, "title", title_of(solution.problem) + part)
     return ax

@@ -13,9 +13,9 @@ from matplotlib.ft2font import FT2Font
 BOXES = "Last Resort High-Efficiency"  # Unless it is asked for, matplotlib warns of each box that it draws.
 REGULAR = 400  # a font's weight
 NO_FONT = (
-    "No installed font has some characters of your labels, so they are drawn as boxes. Install a font that has them, "
-    "and restart Python. For Chinese, Japanese and Korean that is Noto Sans CJK: on Debian or Ubuntu, run "
-    "`apt install fonts-noto-cjk`."
+    "No font that matplotlib can use has some characters of your labels, so they are drawn as boxes. Install a font "
+    "that has them, and restart Python. For Chinese, Japanese and Korean that is Noto Sans CJK (`apt install "
+    "fonts-noto-cjk` on Debian or Ubuntu). For emoji it is Symbola (`fonts-symbola`), since colour fonts do not work."
 )
 
 

@@ -36,7 +36,7 @@ def inches_of(ax: Axes) -> tuple[float, float]:
 def wrapped(text: str, letters: int) -> str:
     """On lines about as wide as so many Latin letters. Only a text of over MOST_LINES such lines is shortened."""
     lines = []
-    for line in text.split("\n"):
+    for line in text.split("\n") if text.count("\n") < MOST_LINES else [text]:
         lines += wrap(shortened(line, MOST_LINES * letters), _characters_in(letters, line)) or [""]
     return "\n".join(lines)
 

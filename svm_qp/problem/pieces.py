@@ -233,7 +233,7 @@ class Pieces:
         """
         beta = self.clip(point.beta)
         reach = (
-            np.minimum(self.span, max(abs(beta).max(), scale))
+            np.minimum(self.span, abs(beta).max(initial=scale))
             * point.residual
             / self.unit_at(point.beta, point.offsets)
         )

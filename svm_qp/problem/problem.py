@@ -57,7 +57,7 @@ class Problem(TwoClassProblem):
     classes : ndarray
         Your labels for −1 and +1.
     kernel : Kernel
-        With gamma as a number. The other parameters, such as C, are attributes too.
+        With gamma as a number. C, loss and intercept are attributes too.
     weights : ndarray
         Each row's sample weight, times its class weight if there is one.
     penalties : ndarray

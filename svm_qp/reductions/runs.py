@@ -137,7 +137,7 @@ class Cut:
         """The mean square of a row's standardized values."""
         _, mean, variance, size = self.blank.moments
         varies, deviations = variance > (1e-12 * size) ** 2, X - mean
-        scale = np.divide(1 / max(varies.sum(), 1), variance, out=np.zeros(len(mean)), where=varies)
+        scale = np.divide(1 / max(int(varies.sum()), 1), variance, out=np.zeros(len(mean)), where=varies)
         return np.einsum("ij,j->i", np.square(deviations, out=deviations), scale)
 
 

@@ -99,6 +99,8 @@ def write_predictor(path: str | os.PathLike[str], predictor: Any) -> None:
         "probe": probe_of(predictor),
     }
     encoded = {name: codec.encode(value, name) for name, value in fields.items()}
+    if predictor.classes is not None and all(isinstance(label, str) for label in predictor.classes):
+        codec.arrays.setdefault("classes", np.array(predictor.classes.tolist()))  # pandas holds text as objects.
     header = {"format": PREDICTOR_FORMAT, "version": VERSION, "predictor": encoded, "left_out": codec.left_out}
     _state_left_out(codec.left_out)
     archive.write(path, header, codec.arrays)

@@ -33,8 +33,8 @@ ON_MARGIN = 1e-6  # A row within so many units of the margin is reported as on i
 class Solution(Report):
     """The answer to a problem, with the proof that it is optimal.
 
-    The solving functions and `load` make it, and it cannot be changed. Arrays have an entry for each training row, in
-    your order, unless said otherwise. docs/notation.md gives each symbol's name.
+    The solving functions and `load` make it, and its fields and arrays are read-only. Arrays have an entry for each
+    training row, in your order, unless said otherwise. docs/notation.md gives each symbol's name.
 
     Attributes
     ----------
@@ -85,6 +85,7 @@ class Solution(Report):
     route : str
         The steps that ran, for people to read. A "guess" is a rough first solve. "Pooled" means that rows far from the
         margin were replaced by their means. "Refined" means that the KKT equations were solved to polish the answer.
+        A solve "for the units" only finds a good scale for the next one.
     affine, with_new_rows : object
         For the use of `compare`, under your own constraints. They are not saved.
 
