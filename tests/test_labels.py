@@ -21,7 +21,7 @@ from tests.test_plot import X, assert_legends_are_clear, no_window, y  # noqa: F
 
 LONG = "Customers who cancelled WITHOUT any notice, group 1", "Customers who renewed within thirty days, in group 2"
 # No real font has these two, which are for private use, so that the machine's own fonts do not matter.
-RARE = "\U000f4e2d\U000f6587"
+RARE = "\U00104e2d\U00106587"
 DRAW = f"""
 import warnings
 import numpy as np, pandas as pd, svm_qp as sq

@@ -43,7 +43,7 @@ def _families_with(characters: frozenset[str]) -> tuple[str, ...]:
 
 @cache
 def _installed() -> dict[FontEntry, FT2Font]:
-    """The plainest face of each family, sans-serif ones first."""
+    """The plainest face of each family. Sans-serif comes first, and simplified Chinese among regional variants."""
     # matplotlib lists the fonts once, when it is first run, and misses all that were installed since.
     for path in set(font_manager.findSystemFonts()) - {face.fname for face in fontManager.ttflist}:
         with suppress(OSError, RuntimeError):  # It cannot read every font.
@@ -55,9 +55,9 @@ def _installed() -> dict[FontEntry, FT2Font]:
     return {face: FT2Font(face.fname, face_index=face.index) for face in plainest.values()}
 
 
-def _oddness(face: FontEntry) -> tuple[bool, bool, float, str]:
+def _oddness(face: FontEntry) -> tuple[bool, bool, float, bool, str]:
     off_regular = fontManager.score_weight(REGULAR, face.weight)
-    return face.style != "normal", "Sans" not in face.name, off_regular, face.name
+    return face.style != "normal", "Sans" not in face.name, off_regular, not face.name.endswith(" SC"), face.name
 
 
 @cache

@@ -122,6 +122,7 @@ def add_legend(owner: Any, entries: Sequence[Entry], note: str, scale: float = 1
         frameon=False,
         fontsize=(points := scale * LEGEND_TEXT * rcParams["font.size"]),
         title_fontsize=points,
+        markerscale=scale,
         columnspacing=1.2,
         **place,
     )
