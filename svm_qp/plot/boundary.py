@@ -3,10 +3,11 @@
 from matplotlib.axes import Axes
 
 from svm_qp.plot.arguments import one_axes, require_solution
+from svm_qp.plot.legend import Entry, legend_below, room_for_names
 from svm_qp.plot.level_set import draw_level_set
 from svm_qp.plot.margins import draw_margins
 from svm_qp.plot.plane import require_plane
-from svm_qp.plot.style import Entry, legend_below, room_for_names, title_of
+from svm_qp.plot.style import title_of
 from svm_qp.plot.text import write
 from svm_qp.plot.tube import draw_tube
 from svm_qp.solution import Solution

@@ -10,9 +10,10 @@ from svm_qp.analysis.comparison import Check, Comparison
 from svm_qp.certificate import Certificate
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes, panels
+from svm_qp.plot.legend import Entry, legend_below
 from svm_qp.plot.rows import draw_by_side, rows_of
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import GREEN, VERMILION, Entry, legend_below, shades_on
+from svm_qp.plot.style import GREEN, VERMILION, shades_on
 from svm_qp.plot.text import verbatim
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array

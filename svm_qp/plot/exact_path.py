@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from svm_qp.analysis.exact_path import ExactPath
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes
-from svm_qp.plot.style import BLUE, VERMILION, Entry, class_names, kernel_of, legend_below, shades_on
+from svm_qp.plot.legend import Entry, class_names, legend_below
+from svm_qp.plot.style import BLUE, VERMILION, kernel_of, shades_on
 from svm_qp.plot.text import write
 from svm_qp.problem import TubeProblem
 

@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 
 from svm_qp.plot.arguments import panels, read_solutions
 from svm_qp.plot.boundary import draw, require_drawable
-from svm_qp.plot.style import add_legend, kernel_of, legend_below, penalty_of, room_for_names, title_of
+from svm_qp.plot.legend import add_legend, legend_below, room_for_names
+from svm_qp.plot.style import kernel_of, penalty_of, title_of
 from svm_qp.plot.text import LETTERS_AN_INCH, LINE, width_of, write
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array

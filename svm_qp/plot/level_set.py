@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
+from svm_qp.plot.legend import Entry
 from svm_qp.plot.plane import FADED, FILLED, draw_contour, draw_marks, draw_rings, frame, marker_size, on_a_grid
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import BLUE, VERMILION, Entry
+from svm_qp.plot.style import BLUE, VERMILION
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import dense
 

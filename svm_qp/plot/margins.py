@@ -8,9 +8,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
+from svm_qp.plot.legend import Entry, class_names, slack_entry
 from svm_qp.plot.plane import FADED, FILLED, draw_contour, draw_marks, draw_rings, frame, marker_size, on_a_grid
 from svm_qp.plot.sample import Sample, sample
-from svm_qp.plot.style import BLUE, CLASS_STYLES, VERMILION, Entry, class_names, slack_entry
+from svm_qp.plot.style import BLUE, CLASS_STYLES, VERMILION
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, dense
 

@@ -7,9 +7,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from svm_qp.plot.arguments import one_axes, require_solution
+from svm_qp.plot.legend import Entry, legend_below
 from svm_qp.plot.rows import Rows, draw_by_side, rows_of
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import GREEN, Entry, legend_below, shades_on
+from svm_qp.plot.style import GREEN, shades_on
 from svm_qp.plot.text import shortened, verbatim, width_of
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import OneClassSolution, RegressionSolution

@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 
 from svm_qp.analysis.path import Path
 from svm_qp.plot.arguments import panels, read_solutions
-from svm_qp.plot.style import BLUE, GREEK, GREEN, VERMILION, Entry, legend_below, shades_on
+from svm_qp.plot.legend import Entry, legend_below
+from svm_qp.plot.style import BLUE, GREEK, GREEN, VERMILION, shades_on
 from svm_qp.solution import Solution
 from svm_qp.solution.kinds import NuSolution, OneClassSolution, RegressionSolution
 from svm_qp.support.arrays import Array

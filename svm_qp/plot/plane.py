@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from svm_qp.errors import InvalidProblemError
+from svm_qp.plot.legend import Entry, symbol
 from svm_qp.plot.sample import Sample
-from svm_qp.plot.style import Entry, shades_on, symbol
+from svm_qp.plot.style import shades_on
 from svm_qp.plot.text import inches_of, write
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array, dense

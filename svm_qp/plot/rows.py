@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from svm_qp.plot.style import CLASS_STYLES, Entry, class_names, symbol
+from svm_qp.plot.legend import Entry, class_names, symbol
+from svm_qp.plot.style import CLASS_STYLES
 from svm_qp.problem import TubeProblem, TwoClassProblem
 from svm_qp.solution import Solution
 from svm_qp.support.arrays import Array

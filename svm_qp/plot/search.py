@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from svm_qp.errors import InvalidProblemError
 from svm_qp.plot.arguments import one_axes
-from svm_qp.plot.style import BLUE, VERMILION, legend_below, symbol
+from svm_qp.plot.legend import legend_below, symbol
+from svm_qp.plot.style import BLUE, VERMILION
 from svm_qp.plot.text import write
 from svm_qp.support.arrays import Array
 from svm_qp.support.report import listed

@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from svm_qp.plot.legend import Entry, slack_entry
 from svm_qp.plot.plane import FADED, FILLED, SHAPE, draw_marks, draw_rings, marker_size
 from svm_qp.plot.sample import sample
-from svm_qp.plot.style import CLASS_STYLES, Entry, shades_on, slack_entry
+from svm_qp.plot.style import CLASS_STYLES, shades_on
 from svm_qp.plot.text import write
 from svm_qp.solution.kinds import RegressionSolution
 from svm_qp.support.arrays import Array, dense
