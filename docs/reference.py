@@ -130,23 +130,32 @@ def blocks_of(name: str, documented: Any, properties: dict[str, Any]) -> Iterato
     yield "\n".join(["```pycon", *(line for line in doc["Examples"] if line != IMPORT), "```"])
 
 
+def section_of(name: str, first_owners: dict[Any, str]) -> Iterator[str]:
+    """A member that several classes share is described under the first, which `first_owners` records."""
+    own, shared = {}, {}
+    for label, member in (members_of(PUBLIC[name]) if inspect.isclass(PUBLIC[name]) else {}).items():
+        if (owner := first_owners.setdefault(function_of(member), name)) == name:
+            own[label] = member
+        else:
+            shared.setdefault(owner, []).append(f"`{label}`")
+    properties = {label: member for label, member in own.items() if not callable(member)}
+
+    yield f"### {heading_of(name)}"
+    yield from blocks_of(name, PUBLIC[name], properties)
+    for owner, labels in shared.items():
+        yield f"As in {link_to(owner)}: {', '.join(labels)}."
+    for label in sorted(own.keys() - properties):
+        yield f"#### `{name}.{label}`"
+        yield from blocks_of(label, own[label], {})
+
+
 def reference() -> str:
     index = (f"| {group} | {', '.join(map(link_to, names.split()))} |" for group, names in GROUPS.items())
-    blocks, first_owner = [INTRODUCTION.strip(), "\n".join(["| group | names |", "|---|---|", *index])], {}
+    blocks, first_owners = [INTRODUCTION.strip(), "\n".join(["| group | names |", "|---|---|", *index])], {}
     for group, names in GROUPS.items():
         blocks.append(f"## {group}")
         for name in names.split():
-            own, shared = {}, {}
-            for label, member in (members_of(PUBLIC[name]) if inspect.isclass(PUBLIC[name]) else {}).items():
-                if (owner := first_owner.setdefault(function_of(member), name)) == name:
-                    own[label] = member
-                else:
-                    shared.setdefault(owner, []).append(f"`{label}`")
-            properties = {label: member for label, member in own.items() if not callable(member)}
-            blocks += [f"### {heading_of(name)}", *blocks_of(name, PUBLIC[name], properties)]
-            blocks += [f"As in {link_to(owner)}: {', '.join(labels)}." for owner, labels in shared.items()]
-            for label in sorted(own.keys() - properties):
-                blocks += [f"#### `{name}.{label}`", *blocks_of(label, own[label], {})]
+            blocks += section_of(name, first_owners)
     return "\n\n".join(blocks) + "\n"
 
 

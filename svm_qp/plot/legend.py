@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 from unicodedata import bidirectional
 
-import numpy as np
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -58,12 +57,13 @@ def legend_below(ax: Axes, entries: Sequence[Entry], columns: int = 3, note: str
     place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
     width, height = inches_of(ax)
     for count in range(columns, min(columns, 2) - 1, -1):
-        size = add_legend(ax, entries, note, ncols=count, borderaxespad=0, **place).get_window_extent().size
+        legend = add_legend(ax, entries, note, ncols=count, borderaxespad=0, **place)
+        size = legend.get_window_extent().size
         scale = min(WIDEST_LEGEND * width / size[0], TALLEST_LEGEND * height / size[1]) * ax.figure.dpi
         if scale > SLIGHTLY_SMALLER:
             break
-    scale = float(np.clip(scale, SMALLEST_TEXT, 1))
-    legend = add_legend(ax, entries, note, scale, ncols=count, borderaxespad=0, **place)
+    if scale < 1:
+        legend = add_legend(ax, entries, note, max(scale, SMALLEST_TEXT), ncols=count, borderaxespad=0, **place)
     if is_dark(ax, ax.figure) != is_dark(ax.figure):
         _give_ground(legend, shades_on(ax))
 

@@ -67,17 +67,22 @@ def _draw_slacks(solution: Solution, ax: Axes, X: Array, drawn: Sample) -> list[
 
 
 def _draw_rows(solution: Solution, ax: Axes, X: Array, deviations: Array, drawn: Sample) -> list[Entry]:
-    """The legend lists each mark that is drawn twice: under its class, and under its deviation."""
-    problem, size, rings = solution.problem, marker_size(ax, drawn), draw_rings(solution, ax, X, drawn)
+    """The legend has every mark that is drawn under its class, and again under its deviation."""
+    problem, size = solution.problem, marker_size(ax, drawn)
     points, y, deviations = X[drawn.rows], problem.y[drawn.rows], deviations[drawn.rows]
-    by_class: dict[str, list[Line2D]] = {name: [] for name in class_names(problem)}
-    by_deviation: dict[str, list[Line2D]] = {}
+    rings = draw_rings(solution, ax, X, drawn)
+
+    by_sign: dict[int, list[Line2D]] = {sign: [] for sign in CLASS_STYLES}
+    fills: list[Entry] = []
     for code, (words, fill) in enumerate([*FILLS.items(), ("no weight", FADED)]):
-        name = words.format(edge=_edge_name(solution))
-        for (sign, style), of_class in zip(CLASS_STYLES.items(), by_class.values(), strict=True):
+        name, marks = words.format(edge=_edge_name(solution)), []
+        for sign, style in CLASS_STYLES.items():
             if (chosen := (deviations == code) & (y == sign)).any():
-                of_class.append(mark := draw_marks(ax, points[chosen], name, size, **style, **fill))
-                if not problem.is_hard or fill is FADED:  # A hard margin has no deviations to tell apart.
-                    by_deviation.setdefault(name, []).append(mark)
-    classes, fills = ([(tuple(marks), name) for name, marks in by.items() if marks] for by in (by_class, by_deviation))
+                marks.append(draw_marks(ax, points[chosen], name, size, **style, **fill))
+                by_sign[sign].append(marks[-1])
+        if marks and (fill is FADED or not problem.is_hard):  # A hard margin has no deviations to tell apart.
+            fills.append((tuple(marks), name))
+
+    named = zip(by_sign.values(), class_names(problem), strict=True)
+    classes = [(tuple(marks), name) for marks, name in named if marks]
     return [*classes, rings, *fills]
